@@ -1,0 +1,202 @@
+"""Derivatives of any order, and SciPy-style functions. None of these touches any `.grad`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from typing import Any, overload
+
+from autograd import ops
+from autograd.engine import Value
+from autograd.lenient import float_partials, lenient_partials
+from autograd.reals import Array, as_float
+from autograd.sums import Number
+from autograd.tracing import is_recording
+
+Function = Callable[..., Any]
+
+# The inputs of the functions that are being differentiated further up the call stack.
+_outer_inputs: ContextVar[tuple[Value, ...]] = ContextVar("outer_inputs", default=())
+
+
+def _slopes(y: Number, xs: Sequence[Value]) -> list[float]:
+    """Return ∂y/∂x for each x: `backward`, with the gradients kept on the side."""
+    if not isinstance(y, Value):
+        return [0.0] * len(xs)
+    grads: dict[Value | None, float] = {y: 1.0}
+    for out in reversed(y.graph()):
+        if out._op and (upstream := grads.get(out)):
+            operands, numbers = out.operands()
+            for operand, local in zip(operands, float_partials(out._op, out._result, numbers)):
+                if local:
+                    grads[operand] = grads.get(operand, 0.0) + local * upstream
+    return [grads.get(x, 0.0) for x in xs]
+
+
+def _slope_nodes(y: Number, xs: Sequence[Value]) -> list[Value]:
+    """Return ∂y/∂x for each x as a graph: the same sweep, with the rules run on `Value`s."""
+    varying: set[Value | None] = set(xs)
+    path = []
+    for out in y.graph() if isinstance(y, Value) else ():
+        if not varying.isdisjoint(out.operands()[0]):
+            varying.add(out)
+            path.append(out)
+    grads: dict[Any, Any] = {y: 1.0}
+    for out in reversed(path):
+        if out not in grads:
+            continue
+        upstream = grads[out]
+        for operand, local in zip(out.operands()[0], _partial_nodes(out)):
+            if operand in varying and not _is(local, 0.0):
+                term = local if _is(upstream, 1.0) else upstream
+                if not (_is(upstream, 1.0) or _is(local, 1.0)):
+                    term = ops.times(local, upstream)
+                grads[operand] = grads[operand] + term if operand in grads else term
+    slopes = [grads.get(x, 0.0) for x in xs]
+    return [slope if isinstance(slope, Value) else Value(slope) for slope in slopes]
+
+
+def _is(x: Number, constant: float) -> bool:
+    return not isinstance(x, Value) and x == constant
+
+
+def _partial_nodes(out: Value) -> list[Any]:
+    operands, numbers = out.operands()
+    for v, then in zip((*operands, out), (*numbers, out._result)):
+        if v is not None and v._data != then and then == then:
+            raise ValueError(
+                f"{v!r} was {then!r} when the graph was built; compute the result again"
+            )
+    inputs = [x if v is None else v for v, x in zip(operands, numbers)]
+    return lenient_partials(out._op, out, inputs)
+
+
+@overload
+def derivative(y: Number, x: Value) -> Value:
+    ...
+
+
+@overload
+def derivative(y: Number, x: Iterable[Value]) -> list[Value]:
+    ...
+
+
+def derivative(y: Number, x: Value | Iterable[Value]) -> Value | list[Value]:
+    """Return dy/dx as a `Value` that can be differentiated again; a list for a sequence `x`.
+
+    >>> x = Value(2.0)
+    >>> derivative(derivative(x**3, x), x).data
+    12.0
+    """
+    xs = list(x) if isinstance(x, Iterable) else [x]
+    for item in xs:
+        if not isinstance(item, Value):
+            raise TypeError(f"derivative needs Values to vary, got {type(item).__name__}")
+    slopes = _slope_nodes(_scalar(y, "derivative"), xs)
+    return slopes[0] if isinstance(x, Value) else slopes
+
+
+def _scalar(y: Any, who: str) -> Number:
+    if isinstance(y, Value):
+        return y
+    if isinstance(y, Iterable) and getattr(y, "ndim", 1):
+        raise TypeError(f"{who} needs one scalar result, got a sequence: use jacobian")
+    return as_float(y, f"The result given to {who}")
+
+
+def like(x: Any, values: list[Value]) -> Any:
+    """Return `values` in an object array if `x` is an array, so that `f` may use NumPy."""
+    import numpy as np
+
+    return np.fromiter(values, object, len(values)) if isinstance(x, np.ndarray) else values[:]
+
+
+def _differentiate(f: Callable[[Any], list[Number]], x: Any) -> tuple[list[Any], Array]:
+    """Return f's results at `x`, and a row of slopes for each."""
+    import numpy as np
+
+    if not isinstance(x, Iterable) or getattr(x, "ndim", 1) != 1:
+        raise TypeError(f"x must be a flat sequence of scalars, got {x!r:.60}")
+    given = list(x)
+    # A given Value gets a node of its own, as f may also reach that Value by another road.
+    xs = [v * 1.0 if isinstance(v, Value) else Value(v) for v in given]
+    outer = _outer_inputs.get()
+    token = _outer_inputs.set((*outer, *xs))
+    try:
+        ys = f(like(x, xs))
+    finally:
+        _outer_inputs.reset(token)
+    # Floats would cut the graph that an enclosing derivative needs, so that case gets Values.
+    nested = is_recording() or any(isinstance(v, Value) for v in given)
+    if outer and not nested:
+        nested = not set(outer).isdisjoint(ops.total(Value(0.0), *ys).graph())
+    shape = len(ys), len(xs)
+    if nested:
+        return ys, np.array([_slope_nodes(y, xs) for y in ys], dtype=object).reshape(shape)
+    values = [y.data if isinstance(y, Value) else y for y in ys]
+    return values, np.array([_slopes(y, xs) for y in ys]).reshape(shape)
+
+
+def value_and_grad(f: Function) -> Callable[..., tuple[Any, Array]]:
+    """Return the function x ↦ (f(x), ∇f(x)), as `scipy.optimize.minimize(jac=True)` takes.
+
+    >>> value_and_grad(lambda x: x[0] * x[1])([2, 3])
+    (6.0, array([3., 2.]))
+    """
+
+    def evaluate(x: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Array]:
+        ys, rows = _differentiate(lambda xs: [_scalar(f(xs, *args, **kwargs), "grad")], x)
+        return ys[0], rows[0]
+
+    return evaluate
+
+
+def grad(f: Function) -> Callable[..., Array]:
+    """Return the function x ↦ ∇f(x).
+
+    >>> grad(lambda x: x[0] ** 2)([3])
+    array([6.])
+    """
+    both = value_and_grad(f)
+    return lambda x, /, *args, **kwargs: both(x, *args, **kwargs)[1]
+
+
+def results(y: Any, who: str) -> tuple[list[Number], tuple[int, ...]]:
+    """Flatten what a function returned, and give its shape: () for a scalar."""
+    import numpy as np
+
+    array = np.array(y if not hasattr(y, "__next__") else list(y), dtype=object)
+    flat = [v if isinstance(v, Value) else as_float(v, f"A result for {who}") for v in array.flat]
+    return flat, array.shape
+
+
+def jacobian(f: Function) -> Callable[..., Array]:
+    """Return the function x ↦ J, where J[i, j] = ∂fᵢ/∂xⱼ. A scalar f gives its gradient.
+
+    >>> jacobian(lambda x: [x[0] * x[1], x[1]])([2, 3])
+    array([[3., 2.],
+           [0., 1.]])
+    """
+
+    def evaluate(x: Any, /, *args: Any, **kwargs: Any) -> Array:
+        shape: tuple[int, ...] = ()
+
+        def flat(xs: Any) -> list[Number]:
+            nonlocal shape
+            ys, shape = results(f(xs, *args, **kwargs), "jacobian")
+            return ys
+
+        rows = _differentiate(flat, x)[1]
+        return rows.reshape(*shape, rows.shape[1])
+
+    return evaluate
+
+
+def hessian(f: Function) -> Callable[..., Array]:
+    """Return the function x ↦ H, where H[i, j] = ∂²f/∂xᵢ∂xⱼ.
+
+    >>> hessian(lambda x: x[0] ** 2 * x[1])([1, 3])
+    array([[6., 2.],
+           [2., 0.]])
+    """
+    return jacobian(grad(f))

@@ -1,0 +1,1 @@
+"""Speed and memory, measured beside peers. Run with `python -m benchmarks [name ...]`."""
