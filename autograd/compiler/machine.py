@@ -1,0 +1,78 @@
+"""Hands LLVM IR to llvmlite, and gives back a function that Python can call."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+import weakref
+from functools import cache
+from typing import Any, NamedTuple
+
+# Optimising costs three times as long as not, so long programs go without.
+OPTIMISE_UP_TO = 150_000  # lines of IR
+
+
+class Host(NamedTuple):
+    """What this processor offers."""
+
+    lanes: int  # doubles in a vector register
+    registers: int
+    features: str
+
+
+@cache
+def _llvm() -> Any:
+    from llvmlite import binding
+
+    binding.initialize()
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding
+
+
+@cache
+def _detect() -> Host:
+    # LLVM may not know a new processor by name, but it does list its features.
+    try:
+        features = _llvm().get_host_cpu_features().flatten()
+    except RuntimeError:  # it cannot list them on every system
+        features = ""
+    have = features.split(",")
+    lanes = 8 if "+avx512f" in have else 4 if "+avx" in have else 2
+    roomy = lanes == 8 or platform.machine().lower() in ("arm64", "aarch64")
+    return Host(lanes, 32 if roomy else 16, features)
+
+
+def host() -> Host:
+    """Describe the processor that the code will run on."""
+    return _detect()
+
+
+class MachineCode:
+    """One compiled module. `run(workspace)` calls its entry without the GIL."""
+
+    def __init__(self, text: str, entry: str) -> None:
+        llvm = _llvm()
+        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            cpu=llvm.get_host_cpu_name(),
+            features=host().features,
+            opt=int(text.count("\n") <= OPTIMISE_UP_TO),
+            jit=True,
+        )
+        # A context of its own, because a context keeps every constant that it has ever seen.
+        context = llvm.create_context()
+        module = llvm.parse_assembly(text, context)
+        with llvm.create_module_pass_manager() as passes:
+            passes.add_sroa_pass()
+            passes.add_dead_code_elimination_pass()
+            passes.run(module)
+        engine = llvm.create_mcjit_compiler(module, machine)
+        weakref.finalize(self, _free, engine, context).atexit = False
+        engine.finalize_object()
+        address = engine.get_function_address(entry.removeprefix("@"))
+        self.run = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(address)
+
+
+def _free(engine: Any, context: Any) -> None:
+    engine.close()
+    context.close()

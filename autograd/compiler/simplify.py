@@ -1,0 +1,134 @@
+"""Rewrites a tape so that every step is either small or a row of a matrix.
+
+A wide sum becomes a tree of small ones. Each level of the tree is then a run of one op, which
+the scheduler makes into a loop.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from autograd import ops
+from autograd.compiler.record import Step, Tape
+from autograd.lenient import Operators
+from autograd.rule import Op
+
+FAN_IN = 8  # terms in a small sum
+MATRIX_SIZE = 128  # dots that share their inputs are a matrix from this many weights up
+
+# One row of a matrix: a dot without its bias. `matrix.py` does the work.
+ROW = Op("row", ops.dot.value, ops.dot.partials)
+
+
+class _Ref(Operators):
+    """A place on the new tape. Running an op's `value` on these spells the op out in steps."""
+
+    def __init__(self, writer: _Writer, ref: int) -> None:
+        self.writer, self.ref = writer, ref
+
+    def apply(self, op: Op, xs: Sequence[_Ref | float]) -> _Ref:
+        writer = self.writer
+        refs = [x.ref if isinstance(x, _Ref) else writer.constant(x) for x in xs]
+        return _Ref(writer, writer.small(op, refs))
+
+
+class _Writer:
+    def __init__(self, tape: Tape) -> None:
+        self.tape = replace(tape, shared=list(tape.shared), steps=[])
+        self.zero = self.constant(0.0)
+
+    def constant(self, number: float) -> int:
+        self.tape.shared.append(float(number))
+        return -len(self.tape.shared)
+
+    def step(self, op: Op, refs: Sequence[int]) -> int:
+        self.tape.steps.append((op, tuple(refs)))
+        return self.tape.width + len(self.tape.steps) - 1
+
+    def small(self, op: Op, refs: Sequence[int]) -> int:
+        """Write `op(*refs)` in steps of at most FAN_IN terms."""
+        if op in (ops.mean, ops.logsumexp):
+            result: _Ref = op.value(*[_Ref(self, ref) for ref in refs])
+            return result.ref
+        if op in (ops.total, ops.peak) and len(refs) > FAN_IN:
+            return self.small(op, [self.step(op, part) for part in _parts(refs)])
+        if op is ops.dot and len(refs) // 2 > FAN_IN:
+            ws, xs, bias = _halves(refs)
+            dots = [self.step(op, (*w, *x, self.zero)) for w, x in zip(_parts(ws), _parts(xs))]
+            return self.small(ops.total, [*dots, bias])
+        return self.step(op, refs)
+
+
+def _parts(refs: Sequence[int]) -> list[Sequence[int]]:
+    return [refs[i : i + FAN_IN] for i in range(0, len(refs), FAN_IN)]
+
+
+def _halves(refs: Sequence[int]) -> tuple[Sequence[int], Sequence[int], int]:
+    """Split a dot's operands into weights, inputs and bias. Shared numbers count as weights."""
+    n = len(refs) // 2
+    ws, xs = refs[:n], refs[n:-1]
+    return (xs, ws, refs[-1]) if n and max(xs) < 0 <= max(ws) else (ws, xs, refs[-1])
+
+
+def _long_sums(tape: Tape) -> Iterator[tuple[int, Step]]:
+    """Yield each long chain of additions, such as `sum(w * x for ...)`, as one dot or total."""
+    uses = Counter(chain(tape.outputs, *(refs for op, refs in tape.steps)))
+    sums: dict[int, list[int]] = {}
+    products: dict[int, list[int]] = {}
+    for ref, (op, refs) in enumerate(tape.steps, tape.width):
+        if op is ops.add or (op is ops.total and refs):
+            first = refs[0]
+            sums[ref] = sums.pop(first) if uses[first] == 1 and first in sums else [first]
+            sums[ref] += refs[1:]
+        elif op is ops.mul and uses[ref] == 1 and min(refs) < 0 <= max(refs):
+            products[ref] = sorted(refs)
+    for ref, terms in sums.items():
+        if len(terms) > FAN_IN:
+            rest = [term for term in terms if term not in products]
+            if len(rest) == 1:
+                ws, xs = zip(*(products[term] for term in terms if term in products))
+                yield ref, (ops.dot, (*ws, *xs, *rest))
+            else:
+                yield ref, (ops.total, tuple(terms))
+
+
+def _live_steps(tape: Tape) -> dict[int, Step]:
+    """Return the steps that the outputs need, by reference."""
+    steps = dict(enumerate(tape.steps, tape.width))
+    steps.update(_long_sums(tape))
+    live = {*tape.outputs, *tape.guards}
+    for ref in reversed(steps):
+        if ref in live:
+            live.update(steps[ref][1])
+    return {ref: step for ref, step in steps.items() if ref in live}
+
+
+def simplify(tape: Tape) -> Tape:
+    """Return a tape that computes the same, to rounding."""
+    steps = _live_steps(tape)
+    layers = {}
+    weights: Counter[Sequence[int]] = Counter()
+    for ref, (op, refs) in steps.items():
+        if op is ops.dot and len(refs) > 1:
+            ws, xs, bias = _halves(refs)
+            if max(ws) < 0:
+                layers[ref] = ws, xs, bias
+                weights[xs] += len(ws)
+
+    writer = _Writer(tape)
+    moved: dict[int, int] = {}
+
+    def move(refs: Sequence[int]) -> list[int]:
+        return [moved.get(ref, ref) for ref in refs]
+
+    for ref, (op, refs) in steps.items():
+        if ref in layers and weights[layers[ref][1]] >= MATRIX_SIZE:
+            ws, xs, bias = layers[ref]
+            row = writer.step(ROW, (*ws, *move(xs)))
+            moved[ref] = writer.step(ops.add, (row, *move([bias])))
+        else:
+            moved[ref] = writer.small(op, move(refs))
+    return replace(writer.tape, outputs=move(tape.outputs), guards=move(tape.guards))
