@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextvars import ContextVar
 from typing import Any, overload
 
@@ -31,6 +32,36 @@ def _slopes(y: Number, xs: Sequence[Value]) -> list[float]:
                 if local:
                     grads[operand] = grads.get(operand, 0.0) + local * upstream
     return [grads.get(x, 0.0) for x in xs]
+
+
+def _slope_rows(ys: Sequence[Number], xs: Sequence[Value]) -> list[Sequence[float]]:
+    """Return ∂y/∂x for each y and x, by a sweep back from each y or forward from each x."""
+    if len(ys) > len(xs) > 0:  # a least-squares fit, say: many results that share one graph
+        edges = [
+            (operand, out, local)
+            for out in _graph(ys)[:-1]
+            for operand, local in zip(out.operands()[0], out.partials())
+            if operand is not None and local
+        ]
+        # Past an infinity or a NaN the direction matters, and the answer must be `backward`'s.
+        if all(math.isfinite(local) for _, _, local in edges):
+            return list(zip(*[_forward_slopes(ys, x, edges) for x in xs]))
+    return [_slopes(y, xs) for y in ys]
+
+
+def _forward_slopes(
+    ys: Sequence[Number], x: Value, edges: Iterable[tuple[Value, Value, float]]
+) -> list[float]:
+    slopes: dict[Number, float] = {x: 1.0}
+    for operand, out, local in edges:
+        if slope := slopes.get(operand):
+            slopes[out] = slopes.get(out, 0.0) + local * slope
+    return [slopes.get(y, 0.0) for y in ys]
+
+
+def _graph(ys: Sequence[Number]) -> list[Value]:
+    """List all that `ys` were computed from, oldest first, and last a node that joins them."""
+    return ops.total(Value(0.0), *ys).graph()
 
 
 def _slope_nodes(y: Number, xs: Sequence[Value]) -> list[Value]:
@@ -63,7 +94,7 @@ def _is(x: Number, constant: float) -> bool:
 def _partial_nodes(out: Value) -> list[Any]:
     operands, numbers = out.operands()
     for v, then in zip((*operands, out), (*numbers, out._result)):
-        if v is not None and v._data != then and then == then:
+        if v is not None and v._data != then and not (math.isnan(then) and math.isnan(v._data)):
             raise ValueError(
                 f"{v!r} was {then!r} when the graph was built; compute the result again"
             )
@@ -92,14 +123,17 @@ def derivative(y: Number, x: Value | Iterable[Value]) -> Value | list[Value]:
     for item in xs:
         if not isinstance(item, Value):
             raise TypeError(f"derivative needs Values to vary, got {type(item).__name__}")
-    slopes = _slope_nodes(_scalar(y, "derivative"), xs)
+    slopes = _slope_nodes(scalar(y, "derivative"), xs)
     return slopes[0] if isinstance(x, Value) else slopes
 
 
-def _scalar(y: Any, who: str) -> Number:
+def scalar(y: Any, who: str) -> Number:
+    """Return the one result that a function gave."""
+    if getattr(y, "size", None) == 1:  # SciPy takes an array of one number as a scalar
+        y = y.item()
     if isinstance(y, Value):
         return y
-    if isinstance(y, Iterable) and getattr(y, "ndim", 1):
+    if isinstance(y, Iterable) and not isinstance(y, str):
         raise TypeError(f"{who} needs one scalar result, got a sequence: use jacobian")
     return as_float(y, f"The result given to {who}")
 
@@ -108,16 +142,22 @@ def like(x: Any, values: list[Value]) -> Any:
     """Return `values` in an object array if `x` is an array, so that `f` may use NumPy."""
     import numpy as np
 
-    return np.fromiter(values, object, len(values)) if isinstance(x, np.ndarray) else values[:]
+    return np.fromiter(values, object, len(values)) if hasattr(x, "__array__") else values[:]
+
+
+def scalars(x: Any) -> list[Number]:
+    """Return the point `x` as a list of floats and `Value`s."""
+    flat = isinstance(x, Iterable) and getattr(x, "ndim", 1) == 1
+    if not flat or isinstance(x, str | bytes | Mapping | Set):
+        raise TypeError(f"x must be a flat sequence of scalars, got {x!r:.60}")
+    return [v if isinstance(v, Value) else as_float(v, f"x[{i}]") for i, v in enumerate(x)]
 
 
 def _differentiate(f: Callable[[Any], list[Number]], x: Any) -> tuple[list[Any], Array]:
     """Return f's results at `x`, and a row of slopes for each."""
     import numpy as np
 
-    if not isinstance(x, Iterable) or getattr(x, "ndim", 1) != 1:
-        raise TypeError(f"x must be a flat sequence of scalars, got {x!r:.60}")
-    given = list(x)
+    given = scalars(x)
     # A given Value gets a node of its own, as f may also reach that Value by another road.
     xs = [v * 1.0 if isinstance(v, Value) else Value(v) for v in given]
     outer = _outer_inputs.get()
@@ -129,12 +169,12 @@ def _differentiate(f: Callable[[Any], list[Number]], x: Any) -> tuple[list[Any],
     # Floats would cut the graph that an enclosing derivative needs, so that case gets Values.
     nested = is_recording() or any(isinstance(v, Value) for v in given)
     if outer and not nested:
-        nested = not set(outer).isdisjoint(ops.total(Value(0.0), *ys).graph())
+        nested = not set(outer).isdisjoint(_graph(ys))
     shape = len(ys), len(xs)
     if nested:
         return ys, np.array([_slope_nodes(y, xs) for y in ys], dtype=object).reshape(shape)
     values = [y.data if isinstance(y, Value) else y for y in ys]
-    return values, np.array([_slopes(y, xs) for y in ys]).reshape(shape)
+    return values, np.array(_slope_rows(ys, xs)).reshape(shape)
 
 
 def value_and_grad(f: Function) -> Callable[..., tuple[Any, Array]]:
@@ -145,7 +185,7 @@ def value_and_grad(f: Function) -> Callable[..., tuple[Any, Array]]:
     """
 
     def evaluate(x: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Array]:
-        ys, rows = _differentiate(lambda xs: [_scalar(f(xs, *args, **kwargs), "grad")], x)
+        ys, rows = _differentiate(lambda xs: [scalar(f(xs, *args, **kwargs), "grad")], x)
         return ys[0], rows[0]
 
     return evaluate
@@ -166,7 +206,8 @@ def results(y: Any, who: str) -> tuple[list[Number], tuple[int, ...]]:
     import numpy as np
 
     array = np.array(y if not hasattr(y, "__next__") else list(y), dtype=object)
-    flat = [v if isinstance(v, Value) else as_float(v, f"A result for {who}") for v in array.flat]
+    name = f"A result for {who}"
+    flat: list[Number] = [v if isinstance(v, Value) else as_float(v, name) for v in array.flat]
     return flat, array.shape
 
 

@@ -16,9 +16,13 @@ class _Met:
 
     def __init__(self) -> None:
         self.nodes: set[Any] = set()
+        self.taken = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self.nodes.clear()  # a pickler asks only once, so this is a new one
+        if self.taken:  # a pickler asks only once, so this is another, and they cannot share
+            self.nodes.clear()
+            _met.pop(get_ident(), None)
+        self.taken = True
         return tuple, ()
 
 

@@ -1,4 +1,4 @@
-"""The door that every number comes in by: real numbers become Python floats, the rest are refused."""
+"""The door that every number comes in by: reals become Python floats, the rest are refused."""
 
 from __future__ import annotations
 
@@ -34,12 +34,16 @@ def as_array(data: Any, name: str) -> Array:
     """Return `data` as a rectangular array of real numbers, without a copy where it is one."""
     import numpy as np
 
+    if np.ma.isMaskedArray(data) and data.mask.any():  # type: ignore[no-untyped-call]
+        raise ValueError(f"{name} has masked cells: fill them in or drop their rows")
     try:
         array = np.asarray(data)
     except ValueError:
         raise ValueError(f"{name} is ragged: its rows differ in length") from None
     if array.dtype.kind in "biuf":
         return array
+    if array.dtype.kind in "mM":  # as objects, some of these would pass for integers
+        raise TypeError(f"{name} needs real numbers, got {array.dtype}")
     # NumPy turns every cell into text if one is text, so look at the cells as they were given.
     cells = np.asarray(data, dtype=object)
     for index, cell in np.ndenumerate(cells):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.reals import Array, Floats
+from autograd.reals import Array, Floats, as_float
 from nn.checks import Seed, generator, same_length
 
 
@@ -46,13 +46,20 @@ def split(
     >>> np.bincount(split(iris.X, iris.y, seed=0)[3])
     array([10, 10, 10])
     """
-    X, y = np.asarray(X), np.asarray(y)
+    try:
+        X = np.asarray(X)
+    except ValueError:
+        raise ValueError("X is ragged: its rows differ in length") from None
+    y = np.asarray(y)
+    if y.ndim != 1 or not X.ndim:
+        raise ValueError(f"split needs one label a row, got X of shape {X.shape}, y of {y.shape}")
     same_length(X, y)
-    if y.ndim != 1 or not 0 < test_size < 1:
-        raise ValueError(
-            f"split needs one label a row and a test_size between 0 and 1, "
-            f"got labels of shape {y.shape} and test_size {test_size}"
-        )
+    if not len(y):
+        raise ValueError("X is empty")
+    if (missing := np.flatnonzero(y != y)).size:
+        raise ValueError(f"y contains NaN in row {missing[0]}")
+    if not 0 < as_float(test_size, "test_size") < 1:
+        raise ValueError(f"test_size must be between 0 and 1, got {test_size}")
     source = generator(seed)
     test = np.zeros(len(y), bool)
     _, classes = np.unique(y, return_inverse=True)

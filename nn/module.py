@@ -52,7 +52,8 @@ def _collect(members: Iterable[Any], found: dict[Value, None], seen: set[int]) -
                     _collect(vars(member).values(), found, seen)
                 else:
                     found.update(dict.fromkeys(member.parameters()))
-        elif isinstance(member, (dict, *_SEQUENCES)):
+        elif isinstance(member, (dict, *_SEQUENCES)) and id(member) not in seen:
+            seen.add(id(member))
             _collect([inner for _, inner in _members(member)], found, seen)
 
 
@@ -88,16 +89,19 @@ class Module:
         """Return a copy of the weights, as arrays by name."""
         return {
             name: np.array(read(block.flat)).reshape(block.shape)
-            for name, block in _blocks(self, "", {})
+            for name, block in self._named_blocks().items()
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Set the weights from `state`. If any part of it is wrong, none changes."""
-        blocks = dict(_blocks(self, "", {}))
-        if blocks.keys() != state.keys():
+        if not isinstance(state, Mapping):
+            raise TypeError(f"the state must map names to arrays, got {type(state).__name__}")
+        blocks = self._named_blocks()
+        missing = [name for name in blocks if name not in state]
+        unexpected = [name for name in state if name not in blocks]
+        if missing or unexpected:
             raise ValueError(
-                f"the state does not fit this model: missing {[*blocks.keys() - state.keys()]}, "
-                f"unexpected {[*state.keys() - blocks.keys()]}"
+                f"the state does not fit this model: missing {missing}, unexpected {unexpected}"
             )
         arrays = {name: as_array(state[name], name).astype(float) for name in blocks}
         for name, array in arrays.items():
@@ -107,6 +111,14 @@ class Module:
                 raise ValueError(f"{name} contains NaN or infinity")
         for name, array in arrays.items():
             write(blocks[name].flat, array.ravel().tolist())
+
+    def _named_blocks(self) -> dict[str, Array]:
+        blocks = dict(_blocks(self, "", {}))
+        # A subclass's own `parameters` may list leaves that no attribute leads to.
+        covered = {p for block in blocks.values() for p in block.flat}
+        if rest := [p for p in self.parameters() if p not in covered]:
+            blocks["parameters"] = np.fromiter(rest, object, len(rest))
+        return blocks
 
     def _state(self) -> Iterable[tuple[str, Any]]:
         """Return the members that make up the state. Layers regroup theirs as matrices."""
@@ -132,6 +144,9 @@ def _as_block(holder: Any) -> Array | None:
         return None
     if all(isinstance(row, Value) and row.op is None for row in rows):
         return np.fromiter(rows, object, len(rows))
-    blocks = [block for row in rows if (block := _as_block(row)) is not None]
-    rectangular = len(blocks) == len(rows) and len({block.shape for block in blocks}) == 1
-    return np.stack(blocks) if rectangular else None
+    blocks: list[Array] = []
+    for row in rows:
+        if (block := _as_block(row)) is None or (blocks and block.shape != blocks[0].shape):
+            return None
+        blocks.append(block)
+    return np.stack(blocks)
