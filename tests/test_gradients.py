@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import nn
-from autograd import Value, derivative, grad, gradcheck, hessian
+from autograd import Value, derivative, grad, gradcheck, hessian, jacobian
 from autograd.rule import TABLE
 from tests.strategies import DOMAINS, NUMBERS, STOPS, call, graphs, single_ops
 
@@ -75,6 +75,13 @@ def test_backward_grad_and_derivative_agree_even_on_kinks(drawn):
     expected = pytest.approx(backward(f, x), rel=1e-9, abs=1e-9, nan_ok=True)
     assert grad(f)(x).tolist() == expected
     assert [d.data for d in derivative(f(leaves), leaves)] == expected
+
+
+@given(graphs(smooth=False))
+def test_a_jacobian_of_more_results_than_inputs_agrees_with_backward(drawn):
+    f, x = drawn
+    J = jacobian(lambda xs: [f(xs), *xs])(x)
+    np.testing.assert_allclose(J, [backward(f, x), *np.eye(len(x))], rtol=1e-9, atol=1e-9)
 
 
 @settings(max_examples=25)
