@@ -121,7 +121,8 @@ def graphs(draw, *, smooth=True, max_steps=25):
 
     With `smooth=False` the point may lie on kinks and ties, and the graph may hold `STOPS`.
     """
-    x = draw(st.lists(NUMBERS, min_size=1, max_size=4))
+    # Rounded, because at 1e-16 the slope of x / x is all rounding error, which nothing can judge.
+    x = [round(v, 4) for v in draw(st.lists(NUMBERS, min_size=1, max_size=4))]
     # One seed in place of a draw for each choice: large graphs come quickly and evenly mixed.
     random = draw(st.randoms(use_true_random=True))
     names = [name for name in TABLE if not (smooth and name in STOPS)]
