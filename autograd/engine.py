@@ -1,4 +1,4 @@
-"""`Value`: a number that remembers how it was computed, and the chain rule that runs back over it."""
+"""`Value`, a number that remembers how it was computed, and the chain rule that runs back."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from autograd.copying import ancestors_first
 from autograd.lenient import float_partials
 from autograd.place import Place
 from autograd.reals import as_float, is_real
-from autograd.rule import Op, Scalar
+from autograd.rule import TABLE, Op, Scalar
 from autograd.tracing import is_recording, recordings, refuse
 
 # Nodes are numbered as they are made. Operands exist before their result, so sorting by this
@@ -22,16 +22,18 @@ _by_age = operator.attrgetter("_serial")
 _new = object.__new__
 
 UNREACHED = float("0")  # a zero of its own, so that pictures can tell it from a computed 0.0
+_USE_AN_OP = "To add a function, write Op(name, value, partials)"
 
 
 def _unary(op: Op) -> Callable[[Value], Value]:
     """Make the method that computes `op(self)`."""
+    value = op.value
 
     def method(self: Value) -> Value:
         out = _new(Value)
         out._a = a = self._data
         try:
-            out._data = out._result = op.value(a)
+            out._data = out._result = value(a)
         except (ArithmeticError, ValueError) as error:
             raise op.failure(error, (a,)) from None
         out._op = op
@@ -41,6 +43,7 @@ def _unary(op: Op) -> Callable[[Value], Value]:
         out._serial = next(serials)
         return out
 
+    method.__name__, method.__qualname__ = op.name, f"Value.{op.name}"
     return method
 
 
@@ -49,12 +52,11 @@ def _binary(op: Op, *, reflected: bool = False) -> Callable[[Value, Value | floa
     value = op.value
 
     def method(self: Value, other: Any) -> Value:
-        kind = type(other)
-        if kind is Value:
+        if type(other) is Value:
             b = other._data
-        elif kind is float:
+        elif type(other) is float:
             b, other = other, None
-        elif kind is int or is_real(other):
+        elif type(other) is int or is_real(other):
             b, other = float(other), None
         elif isinstance(other, Value):
             b = other._data
@@ -98,20 +100,25 @@ def split(xs: Sequence[Any], who: str) -> tuple[tuple[Value | None, ...], tuple[
     operands: list[Value | None] = []
     numbers = []
     for x in xs:
-        if isinstance(x, Value):
+        if type(x) is float:
+            operands.append(None)
+            numbers.append(x)
+        elif isinstance(x, Value):
             operands.append(x)
             numbers.append(x._data)
         else:
             operands.append(None)
-            numbers.append(x if type(x) is float else as_float(x, who))
+            numbers.append(as_float(x, who))
     return tuple(operands), tuple(numbers)
 
 
 def _comparison(test: Callable[[float, Any], bool]) -> Callable[[Value, Any], bool]:
-    def method(self: Value, other: Any) -> bool:
+    def method(self: Value, other: Any) -> Any:
         if isinstance(other, Value):
             return test(self.data, other.data)
-        return test(self.data, float(other)) if is_real(other) else NotImplemented
+        if not is_real(other):
+            return NotImplemented
+        return test(self.data, float(other))
 
     return method
 
@@ -142,7 +149,9 @@ class Value(Scalar):
     _result: float
     place: Place  # set by `nn`, and absent on other nodes
 
-    def __init__(self, data: float, *, label: str = "") -> None:
+    def __init__(self, data: float, *children: NoReturn, label: str = "") -> None:
+        if children:
+            raise TypeError(f"Value takes one number, and a label by name. {_USE_AN_OP}")
         self._data = data if type(data) is float else as_float(data, "Value")
         self.grad = UNREACHED
         self._op = None
@@ -151,7 +160,8 @@ class Value(Scalar):
 
     def backward(self) -> None:
         """Add ∂self/∂leaf to each leaf's `.grad`, and set each inner node's `.grad` afresh."""
-        refuse("calls backward(), where derivative(y, x) would serve")
+        if recordings:
+            refuse("calls backward(), where derivative(y, x) would serve")
         if self._op is None:
             self.grad += 1.0
             return
@@ -162,44 +172,46 @@ class Value(Scalar):
         for out in nodes:
             # A zero on either side is skipped, so 0 × ∞ adds nothing: a ReLU that is off stays off.
             upstream = out.grad
-            if not upstream:
+            if upstream == 0.0:
                 continue
-            left, right = out._left, out._right
+            rule, left, right = out._op.partials, out._left, out._right
             try:
                 if out._b is not None:
-                    d_left, d_right = out._op.partials(out._result, out._a, out._b)
+                    d_left, d_right = rule(out._result, out._a, out._b)
                 elif type(left) is not tuple:
-                    (d_left,) = out._op.partials(out._result, out._a)
+                    (d_left,) = rule(out._result, out._a)
                 else:
                     for operand, local in zip(left, float_partials(out._op, out._result, out._a)):
-                        if local and operand is not None:
+                        if operand is not None and local != 0.0:
                             operand.grad += local * upstream
                     continue
             except (ArithmeticError, ValueError):
-                partials = out.partials()
+                partials = out.partials()  # the same rule, overflowing in place of raising
                 d_left, d_right = partials[0], partials[-1]
-            if left is not None and d_left:
+            if left is not None and d_left != 0.0:
                 left.grad += d_left * upstream
-            if right is not None and d_right:
+            if right is not None and d_right != 0.0:
                 right.grad += d_right * upstream
 
     def _zero_inner_nodes(self) -> list[Value]:
         """Zero the gradient of each inner node under this one, and list them."""
-        zero = float("0")  # a new object, so it also marks the nodes that this pass has seen
+        zero = abs(UNREACHED)  # a new object, so it also marks the nodes that this pass has seen
         nodes = [self]
         for out in nodes:
-            left, right = out._left, out._right
-            if type(left) is tuple:
-                for operand in left:
-                    if operand is not None and operand._op and operand.grad is not zero:
-                        operand.grad = zero
-                        nodes.append(operand)
-            elif left is not None and left._op is not None and left.grad is not zero:
-                left.grad = zero
-                nodes.append(left)
-            if right is not None and right._op is not None and right.grad is not zero:
-                right.grad = zero
-                nodes.append(right)
+            v = out._left
+            if out._b is None and type(v) is tuple:
+                for v in out._left:
+                    if v is not None and v._op is not None and v.grad is not zero:
+                        v.grad = zero
+                        nodes.append(v)
+                continue
+            if v is not None and v._op is not None and v.grad is not zero:
+                v.grad = zero
+                nodes.append(v)
+            v = out._right
+            if v is not None and v._op is not None and v.grad is not zero:
+                v.grad = zero
+                nodes.append(v)
         return nodes
 
     # Reading the graph
@@ -273,7 +285,7 @@ class Value(Scalar):
         if len(xs) == 1 and op in _METHODS:
             return _METHODS[op](self)
         operands, numbers = split(xs, op.name)
-        return node(op, op(*numbers), operands, numbers)
+        return node(op, op.on_floats(numbers), operands, numbers)
 
     __add__, __radd__ = _binary(ops.add), _binary(ops.add, reflected=True)
     __sub__, __rsub__ = _binary(ops.sub), _binary(ops.sub, reflected=True)
@@ -289,6 +301,13 @@ class Value(Scalar):
 
     def __pos__(self) -> Value:
         return self
+
+    conjugate = __pos__  # np.var and np.std ask for it
+
+    def _refuse_closure(self, closure: object) -> NoReturn:
+        raise AttributeError(f"A Value has no _backward. {_USE_AN_OP}")
+
+    _backward = property(fset=_refuse_closure)
 
     exp = _unary(ops.exp)
     expm1 = _unary(ops.expm1)
@@ -335,7 +354,8 @@ class Value(Scalar):
         return f"Value(data={self._data!r}, grad={self.grad!r}{label})"
 
     def __getstate__(self) -> tuple[object, ...]:
-        attributes, slots = super().__getstate__()  # type: ignore[misc]
+        state: Any = super().__getstate__()  # type: ignore[misc]
+        attributes, slots = state
         if self.grad is UNREACHED:
             del slots["grad"]
         return ancestors_first(self) if self._op else (), slots | (attributes or {})
@@ -347,5 +367,7 @@ class Value(Scalar):
         self._serial = next(serials)
 
 
-_METHODS = {op: getattr(Value, name) for name, op in ops.TABLE.items() if name in vars(Value)}
+_METHODS: dict[Op, Callable[[Value], Value]] = {
+    op: getattr(Value, name) for name, op in TABLE.items() if name in vars(Value)
+}
 del _METHODS[ops.detach]

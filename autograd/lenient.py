@@ -55,6 +55,9 @@ class Operators(Scalar):
     def __neg__(self) -> Any:
         return self.apply(ops.neg, (self,))
 
+    def __pos__(self) -> Any:
+        return self
+
     def __abs__(self) -> Any:
         return self.apply(ops.absolute, (self,))
 
@@ -124,8 +127,7 @@ def _unwrap(x: Any) -> Any:
 
 def one_each(op: Op, partials: Any, count: int) -> Sequence[Any]:
     """Check that a rule returned one partial for each of `count` operands."""
-    if not isinstance(partials, tuple | list):
-        partials = (partials,)
+    partials = list(partials) if hasattr(partials, "__iter__") else [partials]
     if len(partials) != count:
         raise ValueError(f"{op.name} has {count} operands, but gave {len(partials)} partials")
     return partials  # type: ignore[no-any-return]
@@ -136,7 +138,14 @@ def lenient_partials(op: Op, y: Any, xs: Sequence[Any]) -> list[Any]:
     wrapped = [Lenient(x) for x in xs]
     if op.partials is ops.pow_const.partials:
         wrapped[1] = xs[1]  # this rule counts on a plain exponent
-    return [_unwrap(p) for p in one_each(op, op.partials(Lenient(y), *wrapped), len(xs))]
+    try:
+        partials = op.partials(Lenient(y), *wrapped)
+    except TypeError as error:
+        raise TypeError(
+            f"the partials of {op.name} cannot be differentiated again: write them with "
+            "arithmetic and ops, such as autograd.exp(x) in place of math.exp(x)"
+        ) from error
+    return [_unwrap(p) for p in one_each(op, partials, len(xs))]
 
 
 def float_partials(op: Op, y: float, xs: Sequence[float]) -> Sequence[float]:

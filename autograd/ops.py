@@ -4,6 +4,9 @@ A rule uses only arithmetic and other ops. So one rule serves `backward` (on flo
 derivatives (on `Value`s) and the compiler (on numbers that stand for machine registers).
 """
 
+# Rules use ops that stand further down, and mypy cannot follow that.
+# mypy: disable-error-code="has-type"
+
 from __future__ import annotations
 
 import math
@@ -21,10 +24,9 @@ def _op(name: str, value: Rule, partials: Rule) -> Op:
 
 
 def _real_power(a: float, b: float) -> float:
-    y = a**b
-    if type(y) is not float:
+    if -math.inf < a < 0.0 and b % 1.0 > 0.0:
         raise ValueError("a negative number has no real fractional power")
-    return y
+    return a**b  # type: ignore[no-any-return]
 
 
 def _pow_partials(y: Any, a: Any, b: Any) -> Any:
@@ -113,8 +115,8 @@ detach = _op("detach", lambda x: x, flat)
 
 
 # Many scalars in, one out. A dot's operands are its weights, its inputs, then its bias.
-def _dot(*xs: Any) -> Any:
-    return sum(map(operator.mul, xs, xs[len(xs) // 2 : -1]), xs[-1])
+def weighted_sum(ws: Sequence[Any], xs: Sequence[Any], bias: Any) -> Any:
+    return sum(map(operator.mul, ws, xs), bias)
 
 
 def _dot_partials(y: Any, *xs: Any) -> Any:
@@ -122,32 +124,33 @@ def _dot_partials(y: Any, *xs: Any) -> Any:
     return xs[n:-1] + xs[:n] + (1.0,)
 
 
-def exponentials(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
+def _exponentials(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
     """Return the largest x, and e^(x - largest) for each x: none of these can overflow."""
     top = peak(*xs)
     return top, [exp(x - top) for x in xs]
 
 
 def _logsumexp(*xs: Any) -> Any:
-    top, terms = exponentials(xs)
+    top, terms = _exponentials(xs)
     whole = total(*terms)
     nothing = equal(whole, 0.0)  # every x is -∞, and so is the answer
     return where(nothing, -math.inf, top + log(whole + nothing))
 
 
 def _logsumexp_partials(y: Any, *xs: Any) -> Any:
-    _, terms = exponentials(xs)
+    _, terms = _exponentials(xs)
     whole = total(*terms)
     return [term / whole for term in terms]
 
 
 def _peak(*xs: float) -> float:
     # Kept finite, so that subtracting it never makes ∞ - ∞.
-    return min(max(*xs, -LARGEST), LARGEST)
+    top = max(xs)
+    return math.copysign(LARGEST, top) if math.isinf(top) else top
 
 
 LARGEST = math.nextafter(math.inf, 0.0)
-dot = _op("dot", _dot, _dot_partials)
+dot = _op("dot", lambda *xs: weighted_sum(xs, xs[len(xs) // 2 : -1], xs[-1]), _dot_partials)
 total = _op("total", lambda *xs: sum(xs, 0.0), lambda y, *xs: (1.0,) * len(xs))
 mean = _op("mean", lambda *xs: total(*xs) / len(xs), lambda y, *xs: (1.0 / len(xs),) * len(xs))
 logsumexp = _op("logsumexp", _logsumexp, _logsumexp_partials)

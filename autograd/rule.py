@@ -41,12 +41,16 @@ class Op:
         ...
 
     def __call__(self, *xs: Any) -> Any:
+        plain = True
         for x in xs:
             if type(x) is not float:
-                for x in xs:
-                    if isinstance(x, Scalar):
-                        return x.apply(self, xs)
-                return self(*[as_float(x, self.name) for x in xs])
+                if isinstance(x, Scalar):
+                    return x.apply(self, xs)
+                plain = False
+        return self.on_floats(xs if plain else [as_float(x, self.name) for x in xs])
+
+    def on_floats(self, xs: Sequence[float]) -> float:
+        """Return the value at `xs`."""
         try:
             y = self.value(*xs)
         except (ArithmeticError, ValueError) as error:

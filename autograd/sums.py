@@ -6,16 +6,9 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from autograd import ops
-from autograd.engine import Value, node, split
+from autograd.engine import Value, node
 
 Number: TypeAlias = Value | float
-
-
-class Shared(tuple[Number, ...]):
-    """Inputs that several dots are about to share, taken apart only once."""
-
-    def __init__(self, xs: Iterable[Number]) -> None:
-        self.parts = split(self, "dot")
 
 
 def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Any:
@@ -24,18 +17,22 @@ def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Any:
     >>> dot([Value(2.0), Value(3.0)], [10, 1], bias=0.5).data
     23.5
     """
-    inputs, numbers = xs.parts if type(xs) is Shared else split([*xs], "dot")
-    own: Any = (*ws, bias)
-    if len(own) != len(inputs) + 1:
-        raise ValueError(f"dot got {len(own) - 1} weights and {len(inputs)} inputs")
-    try:
-        held = tuple([w._data for w in own])  # a neuron's are all Values, and this is quickest
-    except AttributeError:
-        own, held = split(own, "dot")
-        if all(v is None for v in own + inputs):
-            return ops.dot(*held[:-1], *numbers, held[-1])
-    numbers = held[:-1] + numbers + held[-1:]
-    return node(ops.dot, ops.dot.value(*numbers), own[:-1] + inputs + own[-1:], numbers)
+    ws, xs = listed(ws, "dot"), listed(xs, "dot")
+    if len(ws) != len(xs):
+        raise ValueError(f"dot got {len(ws)} weights and {len(xs)} inputs")
+    return ops.dot(*ws, *xs, bias)
+
+
+def neuron_dot(
+    ws: list[Any], inputs: tuple[Value | None, ...], xs: tuple[float, ...], bias: Any
+) -> Value:
+    """`dot` for the neurons of a layer, which `split` their inputs once between them."""
+    numbers = [w._data for w in ws if type(w) is Value]
+    if len(numbers) != len(xs) or len(ws) != len(xs) or type(bias) is not Value:
+        y = dot(ws, [x if v is None else v for v, x in zip(inputs, xs)], bias)
+        return y if isinstance(y, Value) else Value(y)
+    y = ops.weighted_sum(numbers, xs, bias._data)
+    return node(ops.dot, y, (*ws, *inputs, bias), (*numbers, *xs, bias._data))
 
 
 def total(xs: Iterable[Number]) -> Any:
@@ -65,10 +62,20 @@ def logsumexp(xs: Iterable[Number]) -> Any:
     return ops.logsumexp(*some(xs, "logsumexp"))
 
 
-def some(xs: Iterable[Number], who: str) -> list[Number]:
-    """Return `xs` as a list that is not empty."""
-    if not hasattr(xs, "__iter__"):
-        raise TypeError(f"{who} needs a sequence of scalars, got one {type(xs).__name__}")
-    if not (items := list(xs)):
+def is_sequence(x: Any) -> bool:
+    """Tell whether `x` holds scalars, as opposed to being one."""
+    return hasattr(x, "__iter__") and getattr(x, "ndim", 1) > 0
+
+
+def listed(xs: Iterable[Any], who: str) -> list[Any]:
+    """Return a sequence of scalars as a new list."""
+    if type(xs) is not list and (not is_sequence(xs) or isinstance(xs, dict | set | frozenset)):
+        raise TypeError(f"{who} needs a sequence of scalars, got a {type(xs).__name__}")
+    return list(xs)
+
+
+def some(xs: Iterable[Any], who: str) -> list[Any]:
+    """Return a sequence of scalars as a new list that is not empty."""
+    if not (items := listed(xs, who)):
         raise ValueError(f"{who} needs at least one number, got none")
     return items

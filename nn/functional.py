@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from autograd import Value, log, mean, ops, softplus, total
+from autograd import Value, exp, log, mean, ops, softplus, total
 from autograd.place import Place
 from autograd.reals import as_float
-from autograd.sums import Number, some
+from autograd.sums import Number, is_sequence, listed, some
 from autograd.tracing import is_recording, require
 
 _SLACK = 1e-6  # float32 probabilities sum to 1 only about this well
@@ -35,36 +35,46 @@ def _loss(y: Any, title: str, inputs: Sequence[Number]) -> Any:
     return y
 
 
-def _logits_behind(ps: Sequence[Number]) -> Sequence[Number] | None:
+def _is_probability(x: Any) -> bool:
+    return hasattr(x, "place") and x.place.kind == "softmax"
+
+
+def _logits_behind(ps: Sequence[Any]) -> Sequence[Number] | None:
     """Return the logits that `ps` is the softmax of, if it is one."""
     if type(ps) is _Probabilities and not any(isinstance(p, Value) for p in ps):
         return ps.logits if ps == softmax(ps.logits) else None
-    first: Place | None = getattr(ps[0], "place", None)
-    if first is None or first.kind != "softmax" or len(first.inputs) != len(ps):
+    if not all(map(_is_probability, ps)):
         return None
-    places = [getattr(p, "place", None) for p in ps]
-    intact = all(at and at.group is first.group and at.position == k for k, at in enumerate(places))
-    return first.inputs if intact else None
+    group, logits = ps[0].place.group, ps[0].place.inputs
+    whole_and_in_order = [(group, k) for k in range(len(logits))]
+    return logits if [(p.place.group, p.place.position) for p in ps] == whole_and_in_order else None
 
 
-def _as_list(xs: Any, who: str) -> list[Number]:
-    return xs if type(xs) is _Probabilities else some(xs, who)
+def _scalars(xs: Any, who: str) -> list[Any]:
+    """Return a sequence as a list of `Value`s and floats."""
+    if type(xs) is _Probabilities:
+        return xs
+    return [x if isinstance(x, Value) else as_float(x, who) for x in some(xs, who)]
 
 
-def _shift(logits: Sequence[Any]) -> tuple[list[Any], Any]:
-    """Return s = z - max z, and log Σ exp s. Softmax is the same for s as for z."""
+def _shift(logits: Sequence[Any]) -> tuple[list[Any], list[Any], Any]:
+    """Return s = z - max z, exp s, and Σ exp s. Softmax is the same for s as for z."""
     top = ops.peak(*logits)
     shifted = [z - top for z in logits]
-    return shifted, log(total([ops.exp(s) for s in shifted]))
+    terms = [s.exp() if isinstance(s, Value) else exp(s) for s in shifted]
+    whole = total(terms)
+    if not is_recording() and getattr(whole, "data", whole) == 0.0:
+        raise ValueError("every logit is -inf, so no class is possible")
+    return shifted, terms, whole
 
 
-def relu(x: Number | Iterable[Number]) -> Any:
+def relu(x: Any) -> Any:
     """Return max(0, x), for one scalar or for each of a sequence.
 
     >>> relu([5.1, -0.3])
     [5.1, 0.0]
     """
-    return [ops.relu(v) for v in x] if isinstance(x, Iterable) else ops.relu(x)
+    return [ops.relu(v) for v in listed(x, "relu")] if is_sequence(x) else ops.relu(x)
 
 
 def softmax(logits: Iterable[Number]) -> list[Any]:
@@ -73,9 +83,8 @@ def softmax(logits: Iterable[Number]) -> list[Any]:
     >>> softmax([1000.0, 1000.0])
     [0.5, 0.5]
     """
-    zs = some(logits, "softmax")
-    _, terms = ops.exponentials([z if isinstance(z, Value) else as_float(z, "softmax") for z in zs])
-    whole = total(terms)
+    zs = _scalars(logits, "softmax")
+    _, terms, whole = _shift(zs)
     probabilities = _Probabilities(_results([term / whole for term in terms], "softmax", "ŷ", zs))
     probabilities.logits = zs
     return probabilities
@@ -87,8 +96,9 @@ def log_softmax(logits: Iterable[Number]) -> list[Any]:
     >>> log_softmax([1000.0, 0.0])
     [0.0, -1000.0]
     """
-    zs = some(logits, "log_softmax")
-    shifted, normaliser = _shift(zs)
+    zs = _scalars(logits, "log_softmax")
+    shifted, _, whole = _shift(zs)
+    normaliser = log(whole)
     return _results([s - normaliser for s in shifted], "log_softmax", "log ŷ", zs)
 
 
@@ -99,7 +109,7 @@ def one_hot(index: Number, classes: int) -> list[Any]:
     [0.0, 1.0, 0.0]
     """
     hot = [ops.equal(index, float(k)) for k in range(classes)]
-    message = f"a class label must be a whole number from 0 to {classes - 1}, got {{:g}}"
+    message = f"a class label must be a whole number from 0 to {classes - 1}, got {{:.15g}}"
     require(total(hot) - 1.0, message, index)
     return hot
 
@@ -108,12 +118,12 @@ def _target(target: Any, classes: int) -> int | list[Any]:
     """Return a checked class index, or else a checked probability for each class."""
     if type(target) is int and 0 <= target < classes:
         return target
-    if not isinstance(target, Iterable) or getattr(target, "ndim", 1) == 0:
+    if not is_sequence(target):
         if isinstance(target, Value) and is_recording():
             return one_hot(target, classes)
         index = target.data if isinstance(target, Value) else as_float(target, "The class label")
         return int(index) if index in range(classes) else one_hot(index, classes)
-    weights = [t if isinstance(t, Value) else as_float(t, "The target") for t in target]
+    weights = _scalars(target, "The target")
     if len(weights) != classes:
         raise ValueError(f"the target has {len(weights)} probabilities for {classes} classes")
     for weight in weights:
@@ -128,7 +138,8 @@ def _require_probability(p: Any, what: str) -> None:
 
 
 def _cross_entropy(logits: Sequence[Number], wanted: int | list[Any]) -> Any:
-    shifted, normaliser = _shift(logits)
+    shifted, _, whole = _shift(logits)
+    normaliser = log(whole)
     if isinstance(wanted, int):
         return normaliser - shifted[wanted]
     # `times` lets a probability of 0 ignore a masked logit of -∞.
@@ -146,8 +157,8 @@ def cross_entropy(logits: Iterable[Number], target: Number | Iterable[Number]) -
             "cross_entropy needs a logit for each class, got a single Value: "
             "for one output use binary_cross_entropy or mse"
         )
-    zs = _as_list(logits, "cross_entropy")
-    if _logits_behind(zs) is not None:
+    zs = _scalars(logits, "cross_entropy")
+    if type(zs) is _Probabilities or all(map(_is_probability, zs)):
         raise ValueError(
             "cross_entropy takes logits, but these are probabilities from softmax: "
             "pass the logits, or use categorical_cross_entropy"
@@ -163,7 +174,7 @@ def categorical_cross_entropy(
     >>> round(categorical_cross_entropy([0.25, 0.75], 0), 3)
     1.386
     """
-    ps: list[Any] = _as_list(probabilities, "categorical_cross_entropy")
+    ps: list[Any] = _scalars(probabilities, "categorical_cross_entropy")
     wanted = _target(target, len(ps))
     logits = _logits_behind(ps)
     if logits is None:
@@ -181,10 +192,7 @@ def categorical_cross_entropy(
 
 def _pairs(predicted: Any, target: Any, who: str) -> list[tuple[Any, Any]]:
     """Pair up two scalars, or two sequences of one length."""
-    left, right = (
-        [v if isinstance(v, Value) else as_float(v, who) for v in some(side, who)]
-        for side in (x if isinstance(x, Iterable) else [x] for x in (predicted, target))
-    )
+    left, right = (_scalars(x if is_sequence(x) else [x], who) for x in (predicted, target))
     if len(left) != len(right):
         raise ValueError(f"{who} got {len(left)} predictions and {len(right)} targets")
     return list(zip(left, right))
@@ -204,7 +212,9 @@ def binary_cross_entropy(
     1000.0
     """
     pairs = _pairs(logit, target, "binary_cross_entropy")
-    for _, y in pairs:
+    for z, y in pairs:
+        if isinstance(z, Value) and z.op is ops.sigmoid:
+            raise ValueError("binary_cross_entropy takes the logit z, but this is z.sigmoid()")
         _require_probability(y, "a binary target")
     terms = [ops.times(y, softplus(-z)) + ops.times(1.0 - y, softplus(z)) for z, y in pairs]
     return _average(terms, "binary cross-entropy", pairs)

@@ -6,9 +6,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from autograd import Value, dot
+from autograd import Value
+from autograd.engine import split
 from autograd.place import Place
-from autograd.sums import Number, Shared
+from autograd.sums import Number, listed, neuron_dot
 from nn.checks import Seed, generator, whole
 from nn.module import Module
 
@@ -20,14 +21,25 @@ ACTIVATIONS = {
 }
 
 
-def _inputs(x: Iterable[Number], count: int, who: str) -> Shared:
-    if type(x) is not Shared:
-        if not hasattr(x, "__iter__"):
-            raise TypeError(f"{who} expects a sequence of {count} inputs, got {x!r}")
-        x = Shared(x)
-    if len(x) != count:
-        raise ValueError(f"{who} expects {count} inputs, got {len(x)}")
-    return x
+def _fire(neurons: list[Neuron], x: Iterable[Number], who: str) -> list[Value]:
+    """Return the output of each neuron."""
+    inputs, numbers = split(x := listed(x, who), who)
+    if len(x) != len(neurons[0].w):
+        raise ValueError(f"{who} expects {len(neurons[0].w)} inputs, got {len(x)}")
+    outputs = []
+    for neuron in neurons:
+        if type(neuron) is not Neuron and who != "Neuron":  # it may have a __call__ of its own
+            outputs.append(neuron(x))
+            continue
+        a = z = neuron_dot(neuron.w, inputs, numbers, neuron.b)
+        z.place = neuron._places.sum
+        activation: Any = neuron.activation
+        if activation is not None:
+            a = (ACTIVATIONS[activation] if type(activation) is str else activation)(z)
+            if a is not z and isinstance(a, Value):
+                a.place = neuron._places.activation
+        outputs.append(a)
+    return outputs
 
 
 class _Places:
@@ -55,7 +67,7 @@ class Neuron(Module):
         gauss, spread = generator(seed).gauss, math.sqrt(2 / whole(nin, "nin"))
         self.w = [Value(gauss(0.0, spread)) for _ in range(nin)]
         self.b = Value(0.0)
-        self.activation = activation
+        self.activation = str(activation) if isinstance(activation, str) else activation
         self._settle(object(), "", 0, "")
 
     def _settle(self, group: object, layer: str, position: int, prefix: str) -> None:
@@ -66,15 +78,7 @@ class Neuron(Module):
             w.label = f"{prefix}w{j}"
 
     def __call__(self, x: Iterable[Number]) -> Value:
-        z: Value = dot(self.w, _inputs(x, len(self.w), "Neuron"), self.b)
-        z.place = self._places.sum
-        activation = self.activation
-        if activation is None:
-            return z
-        a: Value = (ACTIVATIONS[activation] if isinstance(activation, str) else activation)(z)
-        if a is not z and isinstance(a, Value):
-            a.place = self._places.activation
-        return a
+        return _fire([self], x, "Neuron")[0]
 
     def _state(self) -> Iterable[tuple[str, Any]]:
         return [({"w": "weight", "b": "bias"}.get(k, k), v) for k, v in vars(self).items()]
@@ -105,8 +109,7 @@ class Layer(Module):
             neuron._settle(group, name, k, f"{name}.n{k}.".lstrip("."))
 
     def __call__(self, x: Iterable[Number]) -> list[Value]:
-        x = _inputs(x, len(self.neurons[0].w), "Layer")
-        return [neuron(x) for neuron in self.neurons]
+        return _fire(self.neurons, x, "Layer")
 
     def _state(self) -> Iterable[tuple[str, Any]]:
         yield "weight", [neuron.w for neuron in self.neurons]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Value
-from autograd.leaves import read, write
+from autograd.leaves import packed, read, write
 from autograd.reals import as_float
 
 
@@ -67,14 +67,13 @@ class Optimizer:
 
     def step(self) -> None:
         """Move each parameter against its gradient. If one would not stay finite, none moves."""
-        params, n = self.params, len(self.params)
-        w = np.fromiter(read(params), float, n)
-        g = np.fromiter([p.grad for p in params], float, n)
+        params = self.params
+        w, g = packed(read(params)), packed([p.grad for p in params])
         with np.errstate(all="ignore"):
             w, *memory = self.update(w, g, self.memory, *self.rates(self.steps + 1))
         weights = w.tolist()
         # A sum is the quickest way to notice a NaN or an infinity.
-        if not math.isfinite(sum(weights) + (memory[-1].max() if memory else 0.0)):
+        if not math.isfinite(sum(weights) + (float(memory[-1].max()) if memory else 0.0)):
             for i in np.flatnonzero(~np.isfinite([w, *memory]).all(axis=0)):
                 raise FloatingPointError(
                     f"parameter {params[i].label or i} has gradient {g[i]}, "

@@ -12,7 +12,7 @@ from autograd.compiler.entries import ARGUMENTS, Entry
 from autograd.compiler.machine import MachineCode
 from autograd.compiler.registers import CALLBACK, CALLBACK_ARGUMENTS
 from autograd.engine import Value
-from autograd.leaves import read
+from autograd.leaves import packed, read
 from autograd.reals import Array, Floats
 
 
@@ -60,8 +60,7 @@ class Workspace:
     def read_leaves(self) -> None:
         """Copy each closed-over leaf's data in."""
         kernel = self.kernel
-        data = np.fromiter(read(kernel.leaves), float, len(kernel.leaves))
-        self.theta[kernel.leaf_places] = data[kernel.leaf_numbers]
+        self.theta[kernel.leaf_places] = packed(read(kernel.leaves))[kernel.leaf_numbers]
 
     def set_arguments(self, *arguments: Array | int) -> None:
         """Pass integers and arrays. The caller keeps the arrays alive."""
