@@ -1,6 +1,7 @@
 """Neural networks built from scalar `Value`s."""
 
 from nn import datasets
+from nn.classifier import Classifier
 from nn.functional import (
     binary_cross_entropy,
     categorical_cross_entropy,
@@ -20,5 +21,5 @@ __all__ = [
     "Module", "Neuron", "Layer", "MLP",
     "relu", "softmax", "log_softmax", "one_hot",
     "cross_entropy", "categorical_cross_entropy", "binary_cross_entropy", "mse",
-    "SGD", "Adam", "AdamW", "fit", "History", "datasets",
+    "SGD", "Adam", "AdamW", "fit", "History", "Classifier", "datasets",
 ]  # fmt: skip
