@@ -8,7 +8,7 @@ from html import escape
 from autograd import ops
 from autograd.drawing.graph import Graph, Node
 from autograd.drawing.notation import factor, formula, name, number, partial
-from autograd.drawing.steps import hidden, includes_softmax, neuron_steps
+from autograd.drawing.steps import hidden, logits, neuron_steps, softmax
 from autograd.engine import Value
 
 _MOST_TERMS = 8  # of one sum or product
@@ -16,7 +16,7 @@ _MOST_PARAGRAPHS = 6  # if the whole derivation needs more, only its start is gi
 
 
 class Explanation(str):
-    """Text that shows itself in a terminal or a notebook. `.grad` is the derivative it works out."""
+    """Text that shows itself in a terminal or a notebook. `.grad` is the number it arrives at."""
 
     grad: float
 
@@ -35,7 +35,7 @@ class _Derivation:
         self.x, self.y = x, graph.root
         steps = neuron_steps(graph)
         self.hidden = hidden([step for step in steps if x not in step.inner])
-        self.on_logits = {step.results[0] for step in steps if includes_softmax(step)}
+        self.logits = {s.results[0]: logits(s) for s in steps if s.results[0].kind == "loss"}
         # For each node that depends on x: its users, each with ∂user/∂node.
         self.uses: dict[Node, list[tuple[Node, float]]] = {x: []}
         varying = {x}
@@ -86,11 +86,13 @@ class _Derivation:
         node = start
         while len(self.uses[node]) == 1 and len(factors) < _MOST_TERMS - 1:
             user, local = self.uses[node][0]
-            factors.insert(0, (partial(user, node), local, self._reason(user, node)))
+            factors.insert(0, (partial(user, node), local, self._reason(user, node, local)))
             if (node := user).kind == "activation":
                 break
         if node is not self.y:
-            factors.insert(0, (partial(self.y, node), node.grad, "worked out next"))
+            factors.insert(
+                0, (partial(self.y, node), node.grad, f"the gradient that reaches {name(node)}")
+            )
         if len(factors) == 1:
             return [f"{self._equation(start)[0]}   {factors[0][2]}"], []
         symbols = " · ".join(symbols for symbols, _, _ in factors)
@@ -123,7 +125,7 @@ class _Derivation:
         lines = self._equation(node, f"the sum over {over}")
         return lines + _aligned(rows), [uses[k][0] for k in sorted(ranked[:_MOST_TERMS])]
 
-    def _reason(self, user: Node, node: Node) -> str:
+    def _reason(self, user: Node, node: Node, local: float) -> str:
         """Say where the local derivative ∂user/∂node comes from."""
         if user.op is ops.relu and node in user.operands:
             state = "off" if user.off else "on"
@@ -133,10 +135,13 @@ class _Derivation:
             return f"the {what} {name(other)}" if user.kind == "sum" else formula(user, 60)
         if user.kind == "sum":
             return "a bias is only added"
-        if user in self.on_logits and not self.hidden.isdisjoint(user.operands):
-            return "ŷ − y, from softmax and cross-entropy together"
+        if (zs := self.logits.get(user, ())).count(node) == 1:
+            p = softmax(zs)[zs.index(node)]
+            return (
+                f"softmax with cross-entropy: ŷ − y = {number(p)} − {number(round(p - local, 9))}"
+            )
         if user.place and not self.hidden.isdisjoint(user.operands):
-            return f"the slope of {'the activation' if user.kind == 'activation' else user.place.title}"
+            return f"the slope of {user.kind if user.kind == 'activation' else user.place.title}"
         return formula(user, 60)
 
     def why_zero(self) -> list[str]:
@@ -144,11 +149,10 @@ class _Derivation:
         reached, off = {self.x}, {}
         for node, uses in self.uses.items():
             for user, local in uses if node in reached else ():
-                other = _multiplier(user, node)
                 if local:
                     reached.add(user)
-                elif user.off or (other and other.off):
-                    off[name(other if other and not user.off else user)] = True
+                elif (cause := user if user.off else _multiplier(user, node)) and cause.off:
+                    off[name(cause)] = True
         if self.y in reached or not off:
             return []
         names = ", ".join([*off][:_MOST_TERMS]) + (", …" if len(off) > _MOST_TERMS else "")
@@ -157,7 +161,9 @@ class _Derivation:
 
 def _multiplier(user: Node, node: Node) -> Node | None:
     """Return what `user` multiplies `node` by, if it does."""
-    pairs = user.terms() if user.op is ops.dot else [user.operands] if user.op is ops.mul else []
+    pairs = user.terms() if user.op is ops.dot else []
+    if user.op is ops.mul:
+        pairs = [(user.operands[0], user.operands[1])]
     return next((b if a is node else a for a, b in pairs if node in (a, b)), None)
 
 

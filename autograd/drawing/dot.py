@@ -9,13 +9,13 @@ from html import escape
 from typing import Any
 
 from autograd.drawing import look
-from autograd.drawing.layout import GAP, Columns, Layout, Point, curves, stack
+from autograd.drawing.layout import ARROW, GAP, Columns, Layout, Point, Slot, curves, stack
 from autograd.drawing.scene import Box, Scene
 
 # `dot` slows down steeply with size. A count decides, so that a busy machine draws the same bytes.
 MOST_EDGES = 500
 _INCH = 72
-_MOST_PIXELS = 30e6
+_MOST_PIXELS, _LONGEST_SIDE = 30e6, 30_000
 
 
 def _run(source: str, *options: str, seconds: float) -> bytes:
@@ -46,11 +46,18 @@ def arrange(columns: Columns) -> None:
     try:
         lines = _run(graph.source, "-Tplain", seconds=5).decode().splitlines()
         heights = {w[1]: float(w[3]) for w in map(str.split, lines) if w[:1] == ["node"]}
-        ys = [-_INCH * heights[name] for name in slots.values()]
+        ys = {slot: -_INCH * heights[name] for slot, name in slots.items()}
     except (OSError, subprocess.SubprocessError, ValueError, LookupError):
         return  # a broken or stalled `dot` leaves the built-in arrangement in place
-    for slot, y in zip(slots, ys):
-        slot.y = y
+    # To `dot` the neurons of a layer are interchangeable, and it shuffles them. Put them back.
+    alike: dict[object, list[Slot]] = {}
+    for slot in slots:
+        alike.setdefault((slot.height, frozenset(slot.before), frozenset(slot.after)), []).append(
+            slot
+        )
+    for twins in alike.values():
+        for slot, y in zip(twins, sorted(ys[slot] for slot in twins)):
+            slot.y = y
 
 
 def _literal(text: str) -> str:
@@ -58,22 +65,25 @@ def _literal(text: str) -> str:
     return escape(text).replace("\\", "\\\\")
 
 
+def _tooltip(text: str) -> str:
+    """A tooltip's backslashes are read twice."""
+    return _literal(text).replace("\\", "\\\\").replace("\n", "\\n")
+
+
 def _cell(words: str, colour: str, attributes: str) -> str:
     return f'<td {attributes}><font color="{colour}">{words or " "}</font></td>'
 
 
-def _label(box: Box, width: int, height: int) -> str:
+def _label(box: Box, width: int) -> str:
     """Return a box as an HTML-like table: record shapes cannot hold every character."""
-    style = look.look_of(box.role, box.state)
     title = f"<b>{_literal(box.title)}</b>" + f"  {_literal(box.tag)}" * bool(box.tag)
-    rows = [_cell(title, look.INK, f'colspan="3" bgcolor="{style.fill}"')]
+    rows = [_cell(title, look.INK, f'colspan="3" width="{width - 2 * look.PAD}"')]
     for first, *rest in box.rows:
         cells = [(first, f'align="left" colspan="{3 - len(rest)}"')]
-        cells += [(text, 'align="right"') for text in rest]
+        cells += [(text, f'align="right" width="{look.NUMBER - 8}"') for text in rest]
         rows.append("".join(_cell(_literal(t.words), look.TEXT[t.style], a) for t, a in cells))
     body = "".join(f"<tr>{row}</tr>" for row in rows)
-    frame = f'border="0" cellspacing="0" cellpadding="1" width="{width - 10}" height="{height - 8}"'
-    return f"<<table {frame}>{body}</table>>"
+    return f'<<table border="0" cellspacing="0" cellpadding="1">{body}</table>>'
 
 
 def _legend(scene: Scene) -> str:
@@ -95,10 +105,16 @@ def digraph(scene: Scene, layout: Layout) -> Any:
     def at(point: Point) -> str:
         return f"{point[0]:.1f},{layout.height - point[1]:.1f}"
 
-    font = {"fontname": "Helvetica", "fontsize": str(look.SMALL_FONT_SIZE)}
+    font = {"fontname": "Arial", "fontsize": str(look.SMALL_FONT_SIZE)}
     graph = Digraph(
-        graph_attr={"rankdir": "LR", "pad": "0.2", "label": _legend(scene), **font},
-        node_attr={"shape": "box", "margin": "0", **font, "fontsize": str(look.FONT_SIZE - 1)},
+        graph_attr={
+            "rankdir": "LR",
+            "ranksep": "0.8",
+            "pad": "0.2",
+            "label": _legend(scene),
+            **font,
+        },
+        node_attr={"shape": "box", "margin": "0", **font, "fontsize": str(look.FONT_SIZE)},
         edge_attr={"arrowsize": "0.7", "fontcolor": look.GREY, **font},
     )
     names = {box: f"n{k}" for k, box in enumerate(scene.boxes)}  # a colon would mean a port
@@ -106,26 +122,30 @@ def digraph(scene: Scene, layout: Layout) -> Any:
         style = look.look_of(box.role, box.state)
         graph.node(
             names[box],
-            _label(box, slot.width, slot.height),
+            _label(box, slot.width),
             pos=at((slot.x, slot.y)),
             width=f"{slot.width / _INCH:.3f}",
             height=f"{slot.height / _INCH:.3f}",
             color=style.stroke,
             penwidth=str(style.line),
-            style=("rounded," if style.radius else "") + ("dashed" if style.dashed else "solid"),
+            fillcolor=style.fill,
+            style="filled" + ",rounded" * bool(style.radius) + ",dashed" * style.dashed,
         )
     for link, (colour, line) in zip(scene.links, look.strokes(scene.links)):
         route = layout.routes[link]
-        points = [route[0], *(point for curve in curves(link, route) for point in curve)]
+        x, y = route[-1]
+        tip = "" if link.weight else f"e,{at((x + ARROW, y))} "
+        # Graphviz reads a long string only if its lines are continued.
+        path = " \\\n".join(" ".join(map(at, curve)) for curve in curves(link, route))
         graph.edge(
             names[link.source],
             names[link.target],
-            pos=("" if link.weight else f"e,{at(route[-1])} ") + " ".join(map(at, points)),
+            pos=f"{tip}{at(route[0])} {path}",
             color=colour,
             penwidth=str(line),
             headlabel=link.tag or None,
             arrowhead="none" if link.weight else None,
-            tooltip=_literal(look.hover(link.weight)).replace("\n", "\\n") if link.weight else None,
+            tooltip=_tooltip(look.hover(link.weight)) if link.weight else None,
         )
     return graph
 
@@ -139,7 +159,8 @@ def render(scene: Scene, layout: Layout, kind: str) -> bytes:
         )
     options = ["-Kneato", "-n2", f"-T{kind}"]
     if kind == "png":
-        scale = min(2.0, math.sqrt(_MOST_PIXELS / (layout.width * layout.height)))
+        area, side = layout.width * layout.height, max(layout.width, layout.height)
+        scale = min(2.0, math.sqrt(_MOST_PIXELS / area), _LONGEST_SIDE / side)
         options.append(f"-Gdpi={_INCH * scale:.2f}")
     try:
         return _run(digraph(scene, layout).source, *options, seconds=60)

@@ -152,9 +152,14 @@ class Graph:
             self.root.name = last
         spare = (name for k in count(1) if (name := f"v{k}") not in taken)
         copies: Counter[str] = Counter()
+        # Samples use different results of their softmaxes, so these are numbered by call.
+        groups = (node.place.group for node in self.nodes if node.place and "softmax" in node.kind)
+        calls = {group: k for k, group in enumerate(dict.fromkeys(groups))}
         for node in self.nodes:
             if not (name := node.name):
                 node.name = "" if node.plain else next(spare)
+            elif node.place and node.place.group in calls and not node.labelled:
+                node.name += f"[{calls[node.place.group]}]" if len(calls) > 1 else ""
             elif taken[name] > 1 and not node.labelled:
                 node.name = f"{name}[{copies[name]}]"
                 copies[name] += 1

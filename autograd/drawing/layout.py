@@ -11,6 +11,8 @@ from autograd.drawing.look import size
 from autograd.drawing.scene import Box, Link, Scene
 
 MARGIN, GAP = 16, 16  # around the picture, and between neighbours in a column
+ARROW = 8  # a route stops this short of its box, unless it is a weight
+STUB = 30  # the level end of a link, on which its tag stands
 _MOST_LANE_SLOTS = 20_000  # past this, the longest links run straight, behind the boxes
 _LONG = 12  # columns: a longer link branches off the one before it, to keep the file small
 
@@ -52,7 +54,9 @@ def lay_out(scene: Scene, arrange: Callable[[Columns], None]) -> Layout:
     top = min(slot.y - slot.height / 2 for slot in everything)
     for slot in everything:
         slot.y = round(slot.y - top + MARGIN)
-    edges = _spread(columns, {slots[link.target].column for link in scene.links if link.weight})
+    gaps = {slots[link.target].column: 60 + STUB for link in scene.links if link.tag}
+    gaps |= {slots[link.target].column: 120 for link in scene.links if link.weight}
+    edges = _spread(columns, gaps)
     bottom = max(slot.y + slot.height / 2 for slot in everything)
     routes = _routes(scene, lanes, edges)
     return Layout(slots, routes, math.ceil(edges[-1][1] + MARGIN), math.ceil(bottom + MARGIN))
@@ -125,13 +129,13 @@ def _pack(column: list[Slot], wishes: list[float]) -> None:
         slot.y = offset + shift
 
 
-def _spread(columns: Columns, weighted: set[int]) -> list[Point]:
+def _spread(columns: Columns, gaps: dict[int, int]) -> list[Point]:
     """Set each slot's `x`, and return each column's left and right edge."""
     edges: list[Point] = []
     right = float(MARGIN)
     for k, column in enumerate(columns):
         climb = max((abs(slot.y - other.y) for slot in column for other in slot.before), default=0)
-        gap = max(110 if k in weighted else 60, min(climb // 5, 300))
+        gap = max(gaps.get(k, 56), min(climb // 5, 300))
         left = right + gap * (k > 0)
         right = left + max(slot.width for slot in column)
         edges.append((left, right))
@@ -160,8 +164,9 @@ def _routes(
         pitch = min(7 if links[0].weight else 20, (target.height - 8) / len(links))
         for k, link in enumerate(sorted(links, key=lambda link: routes[link][-1][1])):
             y = round(target.y + pitch * (k - (len(links) - 1) / 2), 1)
-            xs = {edges[target.column][0], target.x - target.width / 2}
-            routes[link] += [(x, y) for x in sorted(xs)]
+            head = 0 if link.weight else ARROW
+            level = edges[target.column][0] - (STUB if link.tag else head)
+            routes[link] += [(x, y) for x in sorted({level, target.x - target.width / 2 - head})]
     return routes
 
 

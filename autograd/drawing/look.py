@@ -12,9 +12,9 @@ from autograd.drawing.scene import Box, Link, Scene
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 FONT_SIZE, SMALL_FONT_SIZE = 14, 12
 PAD, HEAD, LINE = 9, 25, 18  # a box's side margin, its title bar and each row, in pixels
-NUMBER = 74  # a column of numbers: wide enough for any, so a running sum fits too
+NUMBER = 78  # a column of numbers: wide enough for any, so a running sum fits too
 
-# The hues are from Okabe and Ito's colour-blind safe set, and each meaning has a shape or a word too.
+# The hues follow Okabe and Ito's colour-blind safe set. Shapes and words repeat what they say.
 INK, GREY, BLUE, RED, PURPLE = "#1b1f24", "#5f6872", "#0072b2", "#d55e00", "#8a2f6b"
 TEXT = {"caption": GREY, "value": INK, "grad": PURPLE, "norm": PURPLE, "fault": "#b34700"}
 
@@ -56,11 +56,19 @@ def text_width(text: str) -> float:
     return ems * FONT_SIZE
 
 
+def baseline(box: Box, row: int) -> int:
+    """Return how far a row of text is from the top of its box."""
+    return HEAD + LINE * (row + 1) - 1 + (8 if 0 < box.rule <= row else 0)
+
+
 def size(box: Box) -> tuple[int, int]:
     """Return the width and height that a box's text needs."""
     widths = [text_width(box.title) + (text_width(box.tag) + PAD if box.tag else 0)]
-    widths += [text_width(row[0].words) + NUMBER * (len(row) - 1) for row in box.rows]
-    return math.ceil(max(widths)) + 2 * PAD, HEAD + (LINE * len(box.rows) + 8 if box.rows else 0)
+    for first, *rest in box.rows:
+        numbers = (NUMBER * 1.5 if text.style == "norm" else NUMBER for text in rest)
+        widths.append(text_width(first.words) + sum(numbers))
+    height = baseline(box, len(box.rows) - 1) + 9 if box.rows else HEAD
+    return math.ceil(max(widths)) + 2 * PAD, height
 
 
 def strokes(links: list[Link]) -> list[tuple[str, float]]:

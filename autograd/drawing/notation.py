@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 
 from autograd import ops
 from autograd.drawing.graph import Node
@@ -74,20 +75,24 @@ def symbol(node: Node) -> str:
     return _WORDS.get(node.op) or _INFIX.get(node.op) or literal(node.op.name)
 
 
-def formula(node: Node, room: int = 26) -> str:
-    """Return "c = a − b", or only "c = Σ" if the operands need more than `room` characters."""
-    if not node.op:
-        return name(node)
-    names = [name(operand) for operand in node.operands[:room]]
-    if node.op in _INFIX:
-        right = f" {_INFIX[node.op]} ".join(names)
+def expression(node: Node, room: int, write: Callable[[Node], str] = name) -> str:
+    """Return "a − b", or only "Σ" if many operands need more than `room` characters."""
+    names = [write(operand) for operand in node.operands[:room]]
+    if node.op is ops.dot:
+        products = (f"{write(w)} × {write(x)}" for w, x in node.terms()[:room])
+        text = " + ".join([*products, write(node.operands[-1])])
+    elif node.op in _INFIX:
+        text = f" {_INFIX[node.op]} ".join(names)
     elif node.op in _FORMS:
-        right = _FORMS[node.op].format(*names)
+        text = _FORMS[node.op].format(*names)
     else:
-        right = f"{symbol(node)}({', '.join(names)})"
-    if node.op is ops.dot or (len(right) > room and len(names) > 2):
-        right = symbol(node)
-    return f"{name(node)} = {right}"
+        text = f"{symbol(node)}({', '.join(names)})"
+    return symbol(node) if len(text) > room and len(names) > 2 else text
+
+
+def formula(node: Node, room: int = 26) -> str:
+    """Return "c = a − b", or a leaf's name."""
+    return f"{name(node)} = {expression(node, room)}" if node.op else name(node)
 
 
 def ordinal(node: Node, k: int) -> str:

@@ -14,8 +14,8 @@ from autograd.drawing.graph import Graph, Node
 from autograd.drawing.notation import formula, literal, name, number, ordinal, several, symbol
 from autograd.drawing.steps import Step
 
-MOST_BOXES = 5_000
-MOST_LINKS = 20_000
+MOST_BOXES = 10_000
+MOST_LINKS = 30_000
 _MOST_ROWS = 10
 
 
@@ -36,6 +36,7 @@ class Box:
     tag: str = ""  # beside the title
     role: str = "operation"
     state: str = ""  # or "off" or "fault"
+    rule: int = 0  # the row that has a line above it
 
 
 @dataclass(eq=False)
@@ -102,10 +103,12 @@ def _box(step: Step, detail: str) -> Box:
         box = Box(step, formula(first), _column(first), "off" if first.off else "")
         if first.role == "constant":
             box = Box(step, number(first.value))
+        elif first.op and first.op.partials is ops.flat:
+            box.rows.append((Text("passes no gradient"),))
     elif first.kind in ("sum", "activation"):
         box = _neuron(step) if detail == "neuron" else _layer(step)
     elif first.place:
-        box = _function(step, first.place.title)
+        box = _function(step)
     else:
         inside = set(step.results)
         handed_on = [node for node in step.results if not inside.issuperset(node.users)]
@@ -136,29 +139,36 @@ def _layer(step: Step) -> Box:
     width = len({node.place.position for node in step.results if node.place})
     grads = [node.grad for node in _with_weights(step) if node.role == "parameter"]
     reached = [grad for grad in grads if grad is not None]
-    notes: list[Row] = [(Text(several(len(grads), "parameter")),)]
-    notes.append(
-        (Text("their ‖grad‖"), Text(number(math.hypot(*reached) if reached else None), "norm"))
-    )
+    norm = Text(f"‖grad‖ {number(math.hypot(*reached) if reached else None)}", "norm")
+    notes: list[Row] = [(Text(several(len(grads), "parameter")), norm)]
     if (calls := len(step.results) // width) > 1:
         notes.append((Text(several(calls, "sample")),))
     if off := sum(node.off for node in step.results):
         notes.append((Text(f"{off:,} of {len(step.results):,} ReLUs off"),))
     shape = f": {len(sums[0].terms())} → {width}" if sums else ""
     title = literal(first.place.title or "layer") + shape
-    return Box(step, title, _table(step.results) + notes, _activation(first))
+    rows = _table(step.results)
+    return Box(step, title, rows + notes, _activation(first), rule=len(rows))
 
 
-def _function(step: Step, title: str) -> Box:
-    """A softmax or a loss."""
+def _function(step: Step) -> Box:
+    """A softmax or a loss. For one sample, it shows the probabilities that the loss ignores too."""
     first = step.results[0]
-    if len(step.results) > 1 or first.kind != "loss":
-        box = Box(step, title, _table(step.results))
-    else:
-        box = Box(step, f"{name(first)} = {title}", _column(first))
-    if folding.includes_softmax(step):
-        box.rows.insert(0, (Text("of softmax(logits)"),))
-    return box
+    assert first.place
+    head, *rows = _table(step.results)
+    if len({node.place.group for node in step.results if node.place}) > 1:
+        return Box(step, first.place.title, [head, *rows])
+    zs = folding.logits(step)
+    softmax = folding.softmax(zs) if 0 < len(zs) <= _MOST_ROWS else ()
+    ps = [(Text(f"ŷ{k}"), Text(number(p), "value")) for k, p in enumerate(softmax)]
+    if first.kind == "loss":
+        rows = _column(first) + ([(Text("includes a softmax"),), *ps] if zs else [])
+        title = f"{name(first)} = {first.place.title}"
+        return Box(step, title, rows, rule=2)
+    if first.kind == "softmax" and ps:
+        used = {node.place.position: row for node, row in zip(step.results, rows) if node.place}
+        rows = [used.get(k, (*row, Text("unused"))) for k, row in enumerate(ps)]
+    return Box(step, first.place.title, [head, *rows])
 
 
 def _activation(out: Node) -> str:

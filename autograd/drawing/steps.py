@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from autograd import ops
 from autograd.drawing.graph import Graph, Node
+from autograd.lenient import float_partials
 
 
 @dataclass(eq=False)
@@ -25,9 +27,14 @@ def hidden(steps: list[Step]) -> set[Node]:
     return {node for step in steps for node in step.inner if not node.place}
 
 
-def includes_softmax(step: Step) -> bool:
-    """Whether this is a loss that was given logits, and took their softmax itself."""
-    return step.results[0].kind == "loss" and any(node.op is ops.peak for node in step.inner)
+def logits(step: Step) -> Sequence[Node]:
+    """Return what a softmax was taken of within this step, if one was."""
+    return next((node.operands for node in step.inner if node.op is ops.peak), ())
+
+
+def softmax(zs: Sequence[Node]) -> Sequence[float]:
+    """Return all the probabilities, of which a graph may hold one or none."""
+    return float_partials(ops.logsumexp, 0.0, [z.value for z in zs])
 
 
 def _starts(graph: Graph) -> dict[Node, int]:

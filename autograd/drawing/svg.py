@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from html import escape
 
 from autograd.drawing import look
-from autograd.drawing.layout import MARGIN, Layout, Point, Slot, curves
+from autograd.drawing.layout import ARROW, MARGIN, Layout, Point, Slot, curves
 from autograd.drawing.look import HEAD, LINE, NUMBER, PAD, Look
 from autograd.drawing.scene import Box, Link, Scene
 
@@ -55,21 +55,22 @@ def _rect(x: float, y: float, width: int, height: int, style: Look, fill: str) -
 
 def _link(link: Link, route: list[Point], colour: str, line: float) -> Iterator[str]:
     x, y = route[-1]
-    if link.weight:
-        yield f"<title>{escape(look.hover(link.weight))}</title>"
-    else:
-        yield f'<path d="M{_xy(x, y)}l-8 -4v8z" fill="{colour}"/>'
-        route = [*(point for point in route if point[0] < x - 8), (x - 8, y)]
-    path = "".join(
+    path = f"M{_xy(*route[0])}" + "".join(
         f"H{_xy(end[0])}" if start[1] == end[1] else f"C{_xy(*start, *bend, *end)}"
         for start, bend, end in curves(link, route)
     )
     faint = ' opacity="0.3"' if link.weight and link.source.state == "off" else ""
     stroke = f'fill="none" stroke="{colour}" stroke-width="{line}"{faint}'
-    yield f'<path d="M{_xy(*route[0])}{path}" {stroke}/>'
+    yield f'<path d="{path}" {stroke}/>'
+    if link.weight:
+        yield f"<title>{escape(look.hover(link.weight))}</title>"
+        # An unpainted band, so that even the thinnest weight is easy to point at.
+        yield f'<path d="{path}" fill="none" stroke-width="7" pointer-events="stroke"/>'
+    else:
+        yield f'<path d="M{_xy(x, y - 4)}l{ARROW} 4l-{ARROW} 4z" fill="{colour}"/>'
     if link.tag:
         small = f'font-size="{look.SMALL_FONT_SIZE}" text-anchor="end" fill="{look.GREY}"'
-        yield _text(x - 3, y + (15 if route[-2][1] > y else -7), link.tag, small)
+        yield _text(x - 1, y - 4, link.tag, small)
 
 
 def _box(box: Box, slot: Slot) -> Iterator[str]:
@@ -91,13 +92,16 @@ def _box(box: Box, slot: Slot) -> Iterator[str]:
     if box.tag:
         yield _text(right, y + 17.5, box.tag, f'text-anchor="end" fill="{look.GREY}"')
     for i, row in enumerate(box.rows):
+        down = y + look.baseline(box, i)
+        if i and i == box.rule:
+            yield f'<path d="M{_xy(x, down - LINE)}h{slot.width}" stroke="#c9ced4"/>'
         for j, text in enumerate(row):
             attributes = f'class="{text.style}" fill="{look.TEXT[text.style]}"'
             attributes += f' data-node="{text.node.index}"' if text.node else ""
             attributes += ' text-anchor="end"' if j else ""
             across = right - NUMBER * (len(row) - 1 - j) if j else x + PAD
             if text.words:
-                yield _text(across, y + HEAD + LINE * (i + 1) - 1, text.words, attributes)
+                yield _text(across, down, text.words, attributes)
 
 
 def _legend(scene: Scene, width: int, top: int) -> tuple[str, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from html import escape
 from importlib.resources import files
@@ -11,11 +12,11 @@ from typing import Any
 
 from autograd import ops
 from autograd.drawing.graph import Node
-from autograd.drawing.notation import factor, formula, name, number, partial
-from autograd.drawing.scene import Box, Scene
+from autograd.drawing.notation import expression, factor, formula, name, number, partial
+from autograd.drawing.scene import Scene
 from autograd.drawing.steps import hidden
 
-_MOST_LINES = 40  # in one step
+_MOST_LINES = 60  # in one step
 
 Frame = dict[str, Any]
 
@@ -45,18 +46,22 @@ def frames(scene: Scene) -> list[Frame]:
     start = "Only the leaves have values. Each step computes one box from those before it."
     steps = [_frame("forward", None, "Start", start)]
     for k, nodes in work.items():
-        table = [[_how(node, scene.boxes[k], inside), number(node.value)] for node in nodes]
-        steps.append(_frame("forward", k, scene.boxes[k].title, "", ["compute", "value"], table))
+        table = [_forward(node, inside) for node in nodes]
+        heads = ["formula", "with its numbers", "value"]
+        steps.append(_frame("forward", k, scene.boxes[k].title, "", heads, table))
     seed = f"{partial(root, root)} = 1"
     why = "Backward goes in reverse order, so a gradient is complete before it is passed on."
     steps.append(_frame("backward", None, seed, why) | {"grads": {root.index: "1"}})
     return steps + _backward(scene, root, work, inside)
 
 
-def _how(node: Node, box: Box, inside: set[Node]) -> str:
+def _forward(node: Node, inside: set[Node]) -> list[str]:
     if node.place and any(x in inside for x in node.operands):
-        return f"{name(node)} = {'f(z)' if node.kind == 'activation' else node.place.title}"
-    return formula(node, 60)
+        how = "activation" if node.kind == "activation" else node.place.title
+        return [f"{name(node)} = {how}", "", f"= {number(node.value)}"]
+    numbers = expression(node, 120, lambda operand: factor(operand.value))
+    numbers = re.sub(r"\(\(([^()]*)\)\)$", r"(\1)", numbers)  # exp((−1)) needs only one pair
+    return [formula(node, 40), f"= {numbers}", f"= {number(node.value)}"]
 
 
 def _backward(
@@ -72,12 +77,13 @@ def _backward(
     sums: dict[Node, float] = {}
     steps = []
     for k, flow in flows.items():
-        table, grads = [], {}
+        table: list[list[str]] = []
+        grads = {}
         for node, operand, local in flow:
             part = ops.times.value(node.grad, local)
             earlier = sums.get(operand)
             arrived[operand] += 1
-            # The finished sum is the engine's own, whose terms may have been added in another order.
+            # The finished sum is backward's own, which may have added the terms in another order.
             done = arrived[operand] == paths[operand]
             sums[operand] = operand.grad if done else (earlier or 0.0) + part
             if operand in shown:
