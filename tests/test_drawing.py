@@ -142,7 +142,9 @@ def test_the_first_infinite_gradient_is_marked():
 def test_a_nan_weight_is_marked_where_it_has_no_box(detail, title):
     model = nn.MLP(2, [2, 3], seed=0)
     model.layers[1].neurons[2].w[0].data = math.nan
-    assert Picture(total(model([1, 2])), detail).marked("fault") == [title]
+    loss = nn.cross_entropy(model([1, 2]), 0)
+    loss.backward()
+    assert Picture(loss, detail).marked("fault") == [title]
 
 
 @pytest.mark.parametrize("op", ops.TABLE.values(), ids=ops.TABLE)

@@ -207,7 +207,7 @@ def _faults(node: Node) -> Iterator[str]:
     """Say so if this node's value or gradient is NaN or ∞, and did not merely inherit it."""
     if _starts_here(node.value, (x.value for x in node.operands)):
         yield f"{number(node.value)} starts here"
-    if _starts_here(node.grad or 0.0, (user.grad or 0.0 for user in node.users)):
+    if _starts_here(node.grad or 0.0, (x for u in node.users for x in (u.value, u.grad or 0.0))):
         yield f"grad {number(node.grad)} starts here"
 
 

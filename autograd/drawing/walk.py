@@ -79,7 +79,8 @@ def _backward(
     for k, flow in flows.items():
         table: list[list[str]] = []
         grads = {}
-        for node, operand, local in flow:
+        # Parameters go last, so that the sums where paths meet are in view.
+        for node, operand, local in sorted(flow, key=lambda line: line[1].role == "parameter"):
             part = ops.times.value(node.grad, local)
             earlier = sums.get(operand)
             arrived[operand] += 1
