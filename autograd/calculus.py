@@ -20,7 +20,7 @@ Function = Callable[..., Any]
 _outer_inputs: ContextVar[tuple[Value, ...]] = ContextVar("outer_inputs", default=())
 
 
-def _slopes(y: Number, xs: Sequence[Value]) -> list[float]:
+def slopes(y: Number, xs: Sequence[Value]) -> list[float]:
     """Return ∂y/∂x for each x: `backward`, with the gradients kept on the side."""
     if not isinstance(y, Value):
         return [0.0] * len(xs)
@@ -46,17 +46,17 @@ def _slope_rows(ys: Sequence[Number], xs: Sequence[Value]) -> list[Sequence[floa
         # Past an infinity or a NaN the direction matters, and the answer must be `backward`'s.
         if all(math.isfinite(local) for _, _, local in edges):
             return list(zip(*[_forward_slopes(ys, x, edges) for x in xs]))
-    return [_slopes(y, xs) for y in ys]
+    return [slopes(y, xs) for y in ys]
 
 
 def _forward_slopes(
     ys: Sequence[Number], x: Value, edges: Iterable[tuple[Value, Value, float]]
 ) -> list[float]:
-    slopes: dict[Number, float] = {x: 1.0}
+    found: dict[Number, float] = {x: 1.0}
     for operand, out, local in edges:
-        if slope := slopes.get(operand):
-            slopes[out] = slopes.get(out, 0.0) + local * slope
-    return [slopes.get(y, 0.0) for y in ys]
+        if slope := found.get(operand):
+            found[out] = found.get(out, 0.0) + local * slope
+    return [found.get(y, 0.0) for y in ys]
 
 
 def _graph(ys: Sequence[Number]) -> list[Value]:
@@ -83,8 +83,8 @@ def _slope_nodes(y: Number, xs: Sequence[Value]) -> list[Value]:
                 if not (_is(upstream, 1.0) or _is(local, 1.0)):
                     term = ops.times(local, upstream)
                 grads[operand] = grads[operand] + term if operand in grads else term
-    slopes = [grads.get(x, 0.0) for x in xs]
-    return [slope if isinstance(slope, Value) else Value(slope) for slope in slopes]
+    found = [grads.get(x, 0.0) for x in xs]
+    return [slope if isinstance(slope, Value) else Value(slope) for slope in found]
 
 
 def _is(x: Number, constant: float) -> bool:
@@ -123,8 +123,8 @@ def derivative(y: Number, x: Value | Iterable[Value]) -> Value | list[Value]:
     for item in xs:
         if not isinstance(item, Value):
             raise TypeError(f"derivative needs Values to vary, got {type(item).__name__}")
-    slopes = _slope_nodes(scalar(y, "derivative"), xs)
-    return slopes[0] if isinstance(x, Value) else slopes
+    found = _slope_nodes(scalar(y, "derivative"), xs)
+    return found[0] if isinstance(x, Value) else found
 
 
 def scalar(y: Any, who: str) -> Number:

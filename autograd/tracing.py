@@ -55,12 +55,16 @@ class Guard(Op):
     """The node that `require` leaves in a recording."""
 
     def __init__(self, message: str) -> None:
-        def check(margin: float, shown: float) -> float:
-            if not margin >= 0.0:
-                raise ValueError(message.format(shown))
-            return 0.0
+        super().__init__("require", self._check, ops.flat)
+        self.message = message
 
-        super().__init__("require", check, ops.flat)
+    def _check(self, margin: float, shown: float) -> float:
+        if not margin >= 0.0:
+            raise ValueError(self.message.format(shown))
+        return 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Guard, (self.message,)
 
     def failure(self, error: Exception, xs: Sequence[float]) -> Exception:
         return error

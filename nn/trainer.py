@@ -67,12 +67,12 @@ class Trainer:
         try:
             if getattr(optimizer.step, "__func__", None) is not Optimizer.step:
                 raise TypeError("the optimiser has a step() of its own")
-            tape = record(row_loss, np.append(X[0], y[0]).tolist())
+            tape = record(row_loss, np.append(X[0], y[0]).tolist(), optimizer.params)
             if abs(recorded[0].data - first_loss) > 1e-9 * (1 + abs(first_loss)):
                 raise TypeError("the loss differs when its inputs are Values")
-            shape = len(optimizer.memory), len(optimizer.rates(1))
+            shape = len(optimizer.params), len(optimizer.memory), len(optimizer.rates(1))
             tables = X, y.reshape(len(y), -1)
-            descent = Descent(tape, tables, self.batch, optimizer.params, optimizer.update, shape)
+            descent = Descent(tape, tables, self.batch, optimizer.update, shape)
         except TooLarge:
             raise
         except Exception as error:  # it ran on plain numbers, so it is only recording that fails

@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from autograd.compiler.entries import Entry, Update, readable
+from autograd.compiler.ir import Function, Module
 from autograd.compiler.layout import Layout
-from autograd.compiler.machine import MachineCode, host
+from autograd.compiler.machine import host
 from autograd.compiler.record import Tape
+from autograd.compiler.registers import Lanes
 from autograd.compiler.schedule import Schedule
-from autograd.compiler.simplify import ROW
 from autograd.compiler.workspace import Kernel, Workspace
-from autograd.engine import Value
 from autograd.reals import Array, Floats
+from autograd.tracing import Guard
 
-# Python notices Ctrl-C only between calls, so a call does at most this many multiply-adds' work.
+# Python notices Ctrl-C only between calls, so a call does about this many multiply-adds at most.
 WORK_PER_CALL = 500_000_000
-WORK_PER_STEP = 50  # a generous price for any step outside a matrix
 
-# The code holds no weights or rates, so restarts and later fits of the same shape reuse it.
-_build = lru_cache(maxsize=4)(MachineCode)
+# A kernel holds no weights or rates, so restarts and later fits of one shape can share it.
+_recent: dict[Hashable, Kernel] = {}
+KEEP = 4
+
+
+def _spelled_out(update: Update, memories: int, rates: int) -> str:
+    """Return the instructions that `update` comes to, with the optimiser as it is now."""
+    v = Lanes(Function(Module()), 1)
+    w, g, *rest = map(v.load, range(2 + memories + rates))
+    for new in update(w, g, rest[:memories], *rest[memories:]):
+        v.store(new, 0)
+    return "".join(v.code.lines)
 
 
 class Descent:
-    """A loss on rows of `tables`, compiled with an optimiser's `update` rule for `params`.
+    """A loss on rows of `tables`, compiled with an `update` rule for the tape's first leaves.
 
     The state is an array whose first row is the weights, and the rest the rule's memory.
     """
@@ -36,21 +45,29 @@ class Descent:
         tape: Tape,
         tables: Sequence[Array],
         batch: int,
-        params: Sequence[Value],
         update: Update,
-        shape: tuple[int, int],  # how many memories and rates `update` takes
+        shape: tuple[int, int, int],  # how many leaves, memories and rates `update` takes
     ) -> None:
         self.tables, self.batch = [readable(table) for table in tables], batch
-        schedule = Schedule(tape, host().lanes, params)
-        layout = Layout(schedule, batch, memories=shape[0])
-        kernel = Kernel(Entry(schedule, layout).descend(self.tables, update, shape[1]), _build)
-        self.space = Workspace(kernel)
-        self.places = np.add.outer([layout.theta, *layout.memory], kernel.homes)
+        trained, memories, rates = shape
+        kinds = tuple((table.dtype, table.shape[1]) for table in self.tables)
+        key = tape.form(), kinds, batch, shape, _spelled_out(update, memories, rates), host()
+        # A user's op may close over numbers that have changed since the last fit.
+        reusable = all(op.built_in or isinstance(op, Guard) for op, _ in tape.steps)
+        kernel = _recent.pop(key, None) if reusable else None
+        if kernel is None:
+            schedule = Schedule(tape, host().lanes, trained)
+            entry = Entry(schedule, Layout(schedule, batch, memories))
+            kernel = Kernel(entry.descend(self.tables, update, rates))
+        if reusable and not kernel.callbacks:
+            _recent[key] = kernel
+            for old in list(_recent)[:-KEEP]:
+                _recent.pop(old, None)
 
-        work = sum(len(refs) if op is ROW else WORK_PER_STEP for op, refs in schedule.tape.steps)
-        self.rows_per_call = max(1, WORK_PER_CALL // (work + 1) // layout.tile) * layout.tile
-        work_per_batch = work * batch + WORK_PER_STEP * schedule.updated_count
-        self.steps_per_call = max(1, WORK_PER_CALL // work_per_batch)
+        self.space, layout = Workspace(kernel, tape.leaves), kernel.layout
+        self.places = np.add.outer([layout.theta, *layout.memory], kernel.homes)
+        self.rows_per_call = max(1, WORK_PER_CALL // kernel.work // layout.tile) * layout.tile
+        self.steps_per_call = max(1, WORK_PER_CALL // (kernel.work * batch + 20 * trained))
 
     def start_from(self, memory: Sequence[Floats]) -> None:
         """Take the weights from the leaves, and the rule's memory from `memory`."""

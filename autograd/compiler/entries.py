@@ -15,11 +15,12 @@ from autograd.compiler.ir import Function, Index, Int, Module, vector
 from autograd.compiler.layout import Layout
 from autograd.compiler.machine import host
 from autograd.compiler.registers import Lanes, Register
-from autograd.compiler.schedule import Schedule
+from autograd.compiler.schedule import Schedule, Unrolled
 from autograd.compiler.sweep import Sweep
 from autograd.reals import Array
 
 ARGUMENTS = 1  # where they start in the workspace
+OPTIMISE_UP_TO = 16_000  # unrolled steps; optimising triples the time to compile
 
 Update = Callable[..., Sequence[Any]]
 
@@ -40,7 +41,8 @@ class Entry:
 
     def __init__(self, schedule: Schedule, layout: Layout) -> None:
         self.schedule, self.layout = schedule, layout
-        self.module = Module()
+        unrolled = sum(len(stage.refs) for stage in schedule.stages if isinstance(stage, Unrolled))
+        self.module = Module(optimise=unrolled <= OPTIMISE_UP_TO)
         self.code = Function(self.module)
         self.sweep = Sweep(self.module, schedule, layout)
         self.one = Lanes(self.code, 1)
@@ -194,7 +196,9 @@ class Entry:
     def _update(self, update: Update, table: str, row: Index, count: int) -> None:
         layout, v = self.layout, Lanes(self.code, host().lanes)
         rates = [v.broadcast(row + i, table) for i in range(count)]
-        for i in self.code.range(0, self.schedule.updated_count, v.count):
+        # With one row a step, even this loop's branch is a tenth of a small net's time.
+        unroll = 32 if layout.tile == 1 else 1
+        for i in self.code.range(0, self.schedule.updated_count, v.count, unroll):
             places = [start + i for start in (layout.theta, *layout.memory)]
             w, *memory = map(v.load, places)
             for at, new in zip(places, update(w, v.load(layout.gradient + i), memory, *rates)):

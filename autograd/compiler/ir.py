@@ -44,7 +44,8 @@ def vector(lanes: int, kind: str = "double") -> str:
 class Module:
     """The functions of one program, and the table of addresses that its loops read."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, optimise: bool = True) -> None:
+        self.optimise = optimise
         self.declarations: dict[str, None] = {}
         self.functions: dict[str, str] = {}  # name by text, so identical functions are shared
         self.table: list[int] = []

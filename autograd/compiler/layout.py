@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from autograd.compiler.machine import host
-from autograd.compiler.registers import CALLBACK_ARGUMENTS
 from autograd.compiler.schedule import Schedule, round_up
 
 TILE = 32  # rows that share one pass over a matrix
@@ -19,9 +18,8 @@ class Layout:
         tape, self.size = schedule.tape, 0
         widest = max((len(matrix.refs) for matrix in schedule.matrices), default=0)
         slots = tape.width + len(tape.steps) + schedule.pad * len(schedule.matrices)
-        operands = [len(refs) for op, refs in tape.steps if not op.built_in]
 
-        self._take(CALLBACK_ARGUMENTS + 1 + max(operands, default=0))
+        self._take(16)  # the callback and the arguments
         self.theta = self._take(len(schedule.sources))
         self.gradient = self._take(len(schedule.sources))
         self.memory = [self._take(schedule.updated_count) for _ in range(memories)]

@@ -8,9 +8,6 @@ import weakref
 from functools import cache
 from typing import Any, NamedTuple
 
-# Optimising costs three times as long as not, so long programs go without.
-OPTIMISE_UP_TO = 150_000  # lines of IR
-
 
 class Host(NamedTuple):
     """What this processor offers."""
@@ -51,12 +48,12 @@ def host() -> Host:
 class MachineCode:
     """One compiled module. `run(workspace)` calls its entry without the GIL."""
 
-    def __init__(self, text: str, entry: str) -> None:
+    def __init__(self, text: str, entry: str, *, optimise: bool) -> None:
         llvm = _llvm()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             cpu=llvm.get_host_cpu_name(),
             features=host().features,
-            opt=int(text.count("\n") <= OPTIMISE_UP_TO),
+            opt=int(optimise),
             jit=True,
         )
         # A context of its own, because a context keeps every constant that it has ever seen.

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from autograd.compiler.ir import Function, Index
 from autograd.compiler.machine import host
 from autograd.compiler.registers import Lanes, Register
 
-DEPTH = 128  # terms summed before moving on, so that what they read stays in the nearest cache
+DEPTH = 64  # terms summed before moving on, so that what they read stays in the nearest cache
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,7 @@ class Product:
     def write(self, code: Function, a: Index, b: Index, c: Index) -> None:
         """Write the loops, over blocks of C that just fill the registers."""
         rows, columns, depth = self.shape
-        registers = host().registers
-        vectors = min(columns // self.lanes, max(registers // 8, 8 // rows))
-        height = min(rows, 8, max(1, (registers - 2 - vectors) // vectors))
-        if not self.accumulate:
-            for m in code.range(0, rows):
-                for n in code.range(0, columns, self.lanes):
-                    Lanes(code, self.lanes).store(0.0, c + m * self.c_stride + n)
+        height, vectors = _best_block(rows, columns // self.lanes)
         for k in code.range(0, depth, DEPTH):
             terms = depth if depth <= DEPTH else code.least(DEPTH, k * -1 + depth)
             for m, tall in _blocks(code, rows, height):
@@ -43,16 +38,26 @@ class Product:
                         b + k * self.b_stride + n,
                         c + m * self.c_stride + n,
                         (tall, wide, terms),
+                        1 if self.accumulate else k,
                     )
 
     def _block(
-        self, code: Function, a: Index, b: Index, c: Index, shape: tuple[int, int, Index]
+        self,
+        code: Function,
+        a: Index,
+        b: Index,
+        c: Index,
+        shape: tuple[int, int, Index],
+        add: Index,
     ) -> None:
         v, (tall, wide, terms) = Lanes(code, self.lanes), shape
         cells = {
             (m, n): c + m * self.c_stride + n for m in range(tall) for n in range(0, wide, v.count)
         }
-        sums = {cell: code.variable(v.kind, v.load(at)) for cell, at in cells.items()}
+        sums = {cell: code.variable(v.kind, "zeroinitializer") for cell in cells}
+        with code.when(add, "ne", 0):
+            for cell, at in cells.items():
+                code.store(v.kind, v.load(at), sums[cell])
         for k in code.range(0, terms):
             row = {n: v.load(b + k * self.b_stride + n) for n in range(0, wide, v.count)}
             for m in range(tall):
@@ -62,6 +67,24 @@ class Product:
                     code.store(v.kind, v.fma(factor, x, so_far), sums[m, n])
         for cell, at in cells.items():
             v.store(Register(v, code.load(v.kind, sums[cell])), at)
+
+
+def _best_block(rows: int, vectors: int) -> tuple[int, int]:
+    """Return the rows and vectors of the block that covers C soonest and fits the registers."""
+
+    def cost(block: tuple[int, int]) -> float:
+        # A turn takes at least a multiply-add's latency, which is worth eight of them.
+        return sum(
+            down * across * (max(8, tall * wide) + (tall + wide) / 4)
+            for down, tall in ((rows // block[0], block[0]), (1, rows % block[0]))
+            for across, wide in ((vectors // block[1], block[1]), (1, vectors % block[1]))
+            if tall and wide
+        )
+
+    blocks = product(range(1, min(rows, 8) + 1), range(1, min(vectors, 8) + 1))
+    # Besides the sums, a row of B (unless each is used once) and a number of A need registers.
+    fit = [(h, w) for h, w in blocks if h * w + (w if h > 1 else 0) < host().registers]
+    return min(fit, key=cost)
 
 
 def _blocks(code: Function, count: int, size: int) -> Iterator[tuple[Index, int]]:

@@ -45,7 +45,7 @@ class _Row(Workspace):
     """A workspace with buffers of its own, so that a call on one row sets up nothing."""
 
     def __init__(self, kernel: Kernel, tape: Tape) -> None:
-        super().__init__(kernel)
+        super().__init__(kernel, tape.leaves)
         self.x, self.gradient = np.zeros((2, tape.width))
         self.y = np.zeros(tape.shape)
         self.pack = struct.Struct(f"{tape.width}d").pack_into
@@ -62,7 +62,7 @@ class Program:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
         self._row_shape = (tape.width,)
-        self._leaves = [s for s in tape.shared if isinstance(s, Value)]
+        self._leaves = tape.leaves
         self._kernels: dict[tuple[str, int], Kernel] = {}
         self._idle: dict[tuple[str, int], list[Any]] = {}  # workspaces that no call is using
         self._idle_rows: tuple[list[_Row], list[_Row]] = [], []
@@ -113,7 +113,7 @@ class Program:
                 (y,) = self._tape.replay(row)
                 value += _data(y) / n
                 slopes = np.array(
-                    [a + b / n for a, b in zip(slopes.tolist(), calculus._slopes(y, self._leaves))]
+                    [a + b / n for a, b in zip(slopes.tolist(), calculus.slopes(y, self._leaves))]
                 )
         for leaf, slope in zip(self._leaves, slopes.tolist()):
             leaf.grad += slope
@@ -143,7 +143,7 @@ class Program:
     def _kernel(self, key: tuple[str, int]) -> Kernel:
         if key not in self._kernels:
             (kind, batch), like = key, np.zeros((0, self._tape.width))
-            trained = self._leaves if kind == "backward" else ()
+            trained = len(self._leaves) if kind == "backward" else 0
             schedule = Schedule(self._tape, host().lanes, trained, of_inputs=kind == "gradient")
             entry = Entry(schedule, Layout(schedule, batch))
             if kind == "backward":
@@ -157,7 +157,7 @@ class Program:
         try:
             space: Workspace = self._idle.setdefault(key, []).pop()
         except IndexError:
-            space = Workspace(self._kernel(key))
+            space = Workspace(self._kernel(key), self._leaves)
         space.read_leaves()
         return space
 
@@ -216,7 +216,7 @@ class Program:
         ys = self._tape.replay(xs)
         y.flat = [_data(result) for result in ys]
         if slopes is not None:
-            slopes[:] = calculus._slopes(ys[0], xs)
+            slopes[:] = calculus.slopes(ys[0], xs)
 
 
 _PLAIN = {float, int}

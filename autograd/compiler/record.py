@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from autograd import ops
-from autograd.calculus import results
-from autograd.engine import Value, serials
+from autograd.calculus import Function, results
+from autograd.engine import Value, serials, split
+from autograd.leaves import packed
 from autograd.rule import Op
 from autograd.tracing import Recording, TraceError
 
@@ -19,7 +21,8 @@ MAX_NODES = 500_000
 MAX_OPERANDS = 10_000_000
 
 # A step is an op and references to its operands. A reference r >= 0 is a number that varies by
-# row: the inputs, then each step's result. A reference r < 0 is `Tape.shared[~r]`.
+# row: the inputs, then each step's result. A reference r < 0 is one that all rows share: ~r
+# counts through the leaves, then the constants.
 Step = tuple[Op, tuple[int, ...]]
 
 
@@ -32,28 +35,51 @@ class Tape:
     """A recorded function."""
 
     width: int  # the number of inputs
-    shared: list[Value | float]  # the closed-over leaves and the constants
+    leaves: list[Value]  # that the function closes over
+    constants: list[float]
     steps: list[Step]
     outputs: list[int]
     guards: list[int]  # steps that are there only to raise
     shape: tuple[int, ...]  # of the outputs
 
+    def constant(self, ref: int) -> float | None:
+        """Return the constant that `ref` refers to, if it is one."""
+        return self.constants[~ref - len(self.leaves)] if ~ref >= len(self.leaves) else None
+
+    def add_constant(self, number: float) -> int:
+        self.constants.append(number)
+        return -len(self.leaves) - len(self.constants)
+
+    def add_step(self, op: Op, refs: Sequence[int]) -> int:
+        self.steps.append((op, tuple(refs)))
+        return self.width + len(self.steps) - 1
+
+    def form(self) -> Hashable:
+        """Return all that decides the machine code: everything but which the leaves are."""
+        steps = tuple([(op.name, refs) for op, refs in self.steps])
+        constants = tuple(map(float.hex, self.constants))
+        return self.width, len(self.leaves), constants, steps, tuple(self.outputs), self.shape
+
     def replay(self, xs: Sequence[Any]) -> list[Any]:
         """Run the steps on the plain engine."""
-        known = list(xs)
+        known, shared = list(xs), [*self.leaves, *self.constants]
 
         def look_up(ref: int) -> Any:
-            return known[ref] if ref >= 0 else self.shared[~ref]
+            return known[ref] if ref >= 0 else shared[~ref]
 
         for op, refs in self.steps:
             known.append(op(*map(look_up, refs)))
         return [look_up(ref) for ref in self.outputs]
 
 
-def record(f: Callable[[list[Value]], Any], example: Sequence[float]) -> Tape:
-    """Record `f` twice, and return the tape if it came out the same both times."""
-    tape, fingerprint = _record_once(f, example)
-    if _record_once(f, example)[1] != fingerprint:
+def record(f: Function, example: Sequence[float], leaves: Sequence[Value] = ()) -> Tape:
+    """Record `f` twice, and return the tape if it came out the same both times.
+
+    The tape's leaves start with `leaves`, whether or not `f` uses them.
+    """
+    tape, evidence = _record_once(f, example, leaves)
+    again, more_evidence = _record_once(f, example, tape.leaves)
+    if (tape.form(), evidence) != (again.form(), more_evidence):
         raise TraceError(
             "the function did different things on two calls with one input: "
             "pass random numbers and other changing state in as inputs"
@@ -61,43 +87,47 @@ def record(f: Callable[[list[Value]], Any], example: Sequence[float]) -> Tape:
     return tape
 
 
-def _record_once(f: Callable[[list[Value]], Any], example: Sequence[float]) -> tuple[Tape, object]:
+def _record_once(
+    f: Function, example: Sequence[float], leaves: Sequence[Value]
+) -> tuple[Tape, object]:
     start = next(serials)
     inputs = [Value(x) for x in example]
     with Recording() as recording:
         ys, shape = results(f(inputs[:]), "compile")
     if not ys:
         raise ValueError("the function returned no numbers")
-    nodes = _inner_nodes([*ys, *recording.guards], start)
+    nodes, used = _inner_nodes([*ys, *recording.guards], start)
 
-    shared: list[Value | float] = []
-    refs: dict[object, int] = {v: ref for ref, v in enumerate(inputs + nodes)}
+    # A leaf that the function made for itself is as constant as a plain number.
+    leaves = list(dict.fromkeys([*leaves, *[v for v in used if v._serial < start]]))
+    tape = Tape(len(inputs), leaves, [], [], [], [], shape)
+    refs: dict[object, int] = dict(zip(inputs + nodes, count()))
+    refs.update(zip(leaves, count(-1, -1)))
 
-    def refer(v: Value | None, number: float) -> int:
-        # A leaf that the function made for itself is as constant as a plain number.
-        constant = v is None or (v not in refs and v._serial > start)
-        key = number.hex() if constant else v
-        if key not in refs:
-            refs[key] = ~len(shared)
-            shared.append(number if constant or v is None else v)
+    def constant(number: float) -> int:
+        if (key := number.hex()) not in refs:
+            refs[key] = tape.add_constant(number)
         return refs[key]
 
-    steps = [(node._op, tuple(map(refer, *node.operands()))) for node in nodes]
-    outputs = [refer(y, y._data) if isinstance(y, Value) else refer(None, y) for y in ys]
-    tape = Tape(len(inputs), shared, steps, outputs, [refs[g] for g in recording.guards], shape)
+    def refer(operands: Sequence[Any], numbers: Sequence[float]) -> tuple[int, ...]:
+        found: Any = tuple(map(refs.get, operands))
+        if None in found:
+            found = tuple([constant(x) if ref is None else ref for ref, x in zip(found, numbers)])
+        return found  # type: ignore[no-any-return]
+
+    tape.steps = [(node._op, refer(*node.operands())) for node in nodes]
+    tape.outputs = list(refer(*split(ys, "compile")))
+    tape.guards = [refs[guard] for guard in recording.guards]
     # Two coin flips often agree, but they cannot leave the generators as they were.
-    generators = random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2]
-    return tape, (
-        [(op.name, args, node._data.hex()) for (op, args), node in zip(steps, nodes)],
-        [id(s) if isinstance(s, Value) else s.hex() for s in shared],
-        (outputs, shape, generators),
-    )
+    _, bits, *position = np.random.get_state()
+    numbers = packed([node._data for node in nodes]).tobytes()
+    return tape, (numbers, random.getstate(), bytes(bits), position)
 
 
-def _inner_nodes(roots: list[Any], start: int) -> list[Value]:
-    """List the computed nodes under `roots`, oldest first, within the size limit."""
-    nodes = list({v: None for v in roots if isinstance(v, Value) and v._op})
-    seen, operands = set(nodes), 0
+def _inner_nodes(roots: list[Any], start: int) -> tuple[list[Value], list[Value]]:
+    """Return the computed nodes under `roots`, oldest first, and the leaves."""
+    seen = {v: None for v in roots if isinstance(v, Value)}
+    nodes, operands = [v for v in seen if v._op], 0
     for node in nodes:
         if node._serial < start:
             raise TraceError(
@@ -112,10 +142,11 @@ def _inner_nodes(roots: list[Any], start: int) -> list[Value]:
                 f"{MAX_OPERANDS:,} operands in all; compile one sample and pass a batch of rows"
             )
         for v in under:
-            if v is not None and v._op and v not in seen:
-                seen.add(v)
-                nodes.append(v)
-    return sorted(nodes, key=lambda node: node._serial)
+            if v not in seen and v is not None:
+                seen[v] = None
+                if v._op is not None:
+                    nodes.append(v)
+    return sorted(nodes, key=lambda node: node._serial), [v for v in seen if v._op is None]
 
 
 def one_output(tape: Tape) -> Tape:
@@ -126,11 +157,10 @@ def one_output(tape: Tape) -> Tape:
         return tuple(ref + (ref >= tape.width) for ref in refs)
 
     steps = [(op, moved(refs)) for op, refs in tape.steps]
-    shared, terms = list(tape.shared), []
+    new = Tape(width, tape.leaves, tape.constants[:], steps, [], list(moved(tape.guards)), ())
+    terms = []
     for i, output in enumerate(moved(tape.outputs)):
-        shared.append(float(i))
-        steps.append((ops.equal, (tape.width, -len(shared))))
-        steps.append((ops.times, (width + len(steps) - 1, output)))
-        terms.append(width + len(steps) - 1)
-    steps.append((ops.total, tuple(terms)))
-    return Tape(width, shared, steps, [width + len(steps) - 1], list(moved(tape.guards)), ())
+        chosen = new.add_step(ops.equal, (tape.width, new.add_constant(float(i))))
+        terms.append(new.add_step(ops.times, (chosen, output)))
+    new.outputs = [new.add_step(ops.total, terms)]
+    return new

@@ -16,8 +16,7 @@ from autograd.reals import as_float
 from autograd.rule import Op
 from autograd.tracing import Guard
 
-# The workspace starts with the address of the callback, and room for the callback's arguments.
-CALLBACK, CALLBACK_ARGUMENTS = 0, 16
+CALLBACK = 0  # where the workspace holds the address of the way back into Python
 
 _C_LIBRARY = {
     getattr(math, name): name
@@ -32,7 +31,7 @@ class Register(Operators):
 
     def __init__(self, lanes: Lanes, source: str | Callable[[], Register]) -> None:
         self.lanes, self.source = lanes, source
-        self.gate = ""  # if this is a ReLU's slope, the condition under which it is 1
+        self.gate = ""  # if this is only ever 0 or 1, the condition under which it is 1
 
     def __str__(self) -> str:
         if not isinstance(self.source, str):
@@ -154,6 +153,8 @@ class Lanes:
 
     def fma(self, a: Operand, b: Operand, c: Operand) -> Register:
         """Return a × b + c, in one instruction where the processor has it."""
+        if not self.code.module.optimise:  # LLVM's quick path does not know the fused form
+            return self.binary("fadd", self.binary("fmul", a, b), c)
         return self.intrinsic("fmuladd", a, b, c)
 
     def library(self, name: str, *xs: Operand) -> Register:
@@ -167,14 +168,16 @@ class Lanes:
         return self.let(f"call {self.kind} {function}({self.kind} {self.text(xs[0])}) readnone")
 
     def callback(self, function: Callable[..., float], xs: Sequence[Operand]) -> Register:
-        """Call a Python function on each lane."""
-        code, kind, ys = self.code, "double (i64)*", []
+        """Call a Python function on each lane, passing it its number and its arguments."""
+        code, kind, ys = self.code, "double (double*)*", []
+        number = f"{len(code.module.callbacks)}.0"
         code.module.callbacks.append((function, len(xs)))
-        target = code.load(kind, code.pointer(CALLBACK, kind))
+        target, message = code.load(kind, code.pointer(CALLBACK, kind)), code.fresh()
+        code.variables.append(f"{message} = alloca double, i64 {len(xs) + 1}")
         for lane in zip(*map(self.unpack, xs)):
-            for i, x in enumerate(lane):
-                code.store("double", x, code.pointer(CALLBACK_ARGUMENTS + i, "double"))
-            ys.append(code.get(f"call double {target}(i64 {len(code.module.callbacks) - 1})"))
+            for i, x in enumerate((number, *lane)):
+                code.store("double", x, code.pointer(i, "double", message))
+            ys.append(code.get(f"call double {target}(double* {message})"))
         return self.pack(ys)
 
     # Ops
@@ -241,7 +244,15 @@ def _relu(lanes: Lanes, x: Operand) -> Register:
     return lanes.select(lanes.test(0.0, "ogt", x), 0.0, x)
 
 
+def _equal(lanes: Lanes, a: Operand, b: Operand) -> Register:
+    y = lanes.select(gate := lanes.test(a, "oeq", b), 1.0, 0.0)
+    y.gate = gate
+    return y
+
+
 def _times(lanes: Lanes, a: Operand, b: Operand) -> Register:
+    if isinstance(a, Register) and a.gate:
+        return lanes.select(a.gate, b, 0.0)
     product = lanes.binary("fmul", a, b)
     for x in (a, b):
         product = lanes.select(lanes.test(x, "une", 0.0), product, 0.0)
@@ -257,7 +268,7 @@ def _extreme(how: str) -> Callable[..., Register]:
 
 
 def _peak(lanes: Lanes, *xs: Operand) -> Operand:
-    return reduce(lambda a, b: lanes.select(lanes.test(a, "ogt", b), a, b), xs)
+    return reduce(lambda a, b: lanes.select(lanes.test(b, "ogt", a), b, a), xs)
 
 
 def _dot(lanes: Lanes, *xs: Operand) -> Operand:
@@ -284,7 +295,7 @@ _INSTRUCTIONS: dict[Op, Callable[..., Operand]] = {
     ops.maximum: _extreme("ogt"),
     ops.minimum: _extreme("olt"),
     ops.where: lambda v, c, a, b: v.select(v.test(c, "ogt", 0.0), a, b),
-    ops.equal: lambda v, a, b: v.select(v.test(a, "oeq", b), 1.0, 0.0),
+    ops.equal: _equal,
     ops.compare: lambda v, a, b: v.select(
         v.test(a, "oeq", b), 0.0, _step(v, v.binary("fsub", a, b)) * 2.0 - 1.0
     ),

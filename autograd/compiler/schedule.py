@@ -7,7 +7,7 @@ each row of the tile. Leaves and constants are the same for all rows and live in
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ import numpy as np
 from autograd import ops
 from autograd.compiler.record import Step, Tape
 from autograd.compiler.simplify import ROW, simplify
-from autograd.engine import Value
 from autograd.reals import Array
 
 LOOP_SIZE = 10  # a run of one op becomes a loop from this many steps up
@@ -43,7 +42,7 @@ class Matrix:
 
     inputs: list[int]
     refs: list[int]
-    weights: Array  # indexes into `Tape.shared`
+    weights: Array  # ~ of each reference
     trained: bool = False
     start: int = 0  # in theta
 
@@ -53,24 +52,16 @@ def round_up(n: int, multiple: int) -> int:
 
 
 class Schedule:
-    """The stages that compute a tape, and its gradient for the inputs or for `trained` leaves."""
+    """The stages that compute a tape, and its gradient for the inputs or the first leaves."""
 
-    def __init__(
-        self, tape: Tape, pad: int, trained: Collection[Value] = (), *, of_inputs: bool = False
-    ) -> None:
+    def __init__(self, tape: Tape, pad: int, trained: int = 0, *, of_inputs: bool = False) -> None:
         self.tape = tape = simplify(tape)
-        self.pad = pad
-        index = {s: i for i, s in enumerate(tape.shared) if isinstance(s, Value)}
-        for leaf in trained:  # an optimiser may also hold leaves that the function does not use
-            if leaf not in index:
-                index[leaf] = len(tape.shared)
-                tape.shared.append(leaf)
-        self.trained = [index[leaf] for leaf in trained]
+        self.pad, self.trained = pad, trained
         self.slots = {ref: ref for ref in range(tape.width)}
         self.slot_count = tape.width
         self.matrices = self._find_matrices()
         self.outputs = self._side_by_side(tape.outputs)
-        self.active = {~i for i in self.trained} | set(range(tape.width if of_inputs else 0))
+        self.active = set(range(-trained, tape.width if of_inputs else 0))
         self.stages = self._sort()
         self._lay_out_theta()
 
@@ -90,9 +81,7 @@ class Schedule:
         if slots[0] >= 0 and slots == list(range(slots[0], slots[0] + len(refs))):
             return list(refs)
         if max(slots) >= 0 or min(refs) < 0 or len(set(refs)) < len(refs):
-            first = self.tape.width + len(self.tape.steps)
-            self.tape.steps += [(ops.total, (ref,)) for ref in refs]
-            refs = range(first, first + len(refs))
+            refs = [self.tape.add_step(ops.total, [ref]) for ref in refs]
         for ref in refs:
             self.slot(ref)
         return list(refs)
@@ -135,7 +124,7 @@ class Schedule:
                         visit(copy)
                 below = 1 + max(depth.get(r, 0) for r in matrix.inputs)
                 depth.update(dict.fromkeys(matrix.refs, below))
-                matrix.trained = not active.isdisjoint((~matrix.weights).ravel().tolist())
+                matrix.trained = bool(matrix.weights.min() < self.trained)
                 if matrix.trained or not active.isdisjoint(matrix.inputs):
                     active.update(matrix.refs)
                 groups[below, ROW, ref] = matrix.refs
@@ -159,12 +148,10 @@ class Schedule:
 
         A leaf may stand in several places. The first is its home, and the others are aliases.
         """
-        shared = self.tape.shared
-        blank = len(shared)
-        shared.append(0.0)
-        loose, in_matrix, trained = np.zeros((3, len(shared)), bool)
+        blank = ~self.tape.add_constant(0.0)
+        loose, in_matrix, trained = np.zeros((3, blank + 1), bool)
         loose[[~r for op, refs in self.tape.steps if op is not ROW for r in refs if r < 0]] = True
-        trained[self.trained] = True
+        trained[: self.trained] = True
         blocks: dict[bool, dict[tuple[int, bytes], list[Matrix]]] = {True: {}, False: {}}
         for matrix in self.matrices:  # a recurrent cell uses one block many times
             key = len(matrix.inputs), matrix.weights.tobytes()
@@ -184,7 +171,7 @@ class Schedule:
             size += parts[-1].size
             return size - parts[-1].size
 
-        self.homes = np.full(len(shared), -1)
+        self.homes = np.full(blank + 1, -1)
         for updated in (True, False):
             members = np.flatnonzero(loose & (trained == updated))
             self.homes[members] = append(members[None]) + np.arange(len(members))

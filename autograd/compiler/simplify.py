@@ -24,42 +24,28 @@ ROW = Op("row", ops.dot.value, ops.dot.partials)
 
 
 class _Ref(Operators):
-    """A place on the new tape. Running an op's `value` on these spells the op out in steps."""
+    """A place on a tape. Running an op's `value` on these spells the op out in steps."""
 
-    def __init__(self, writer: _Writer, ref: int) -> None:
-        self.writer, self.ref = writer, ref
+    def __init__(self, tape: Tape, ref: int) -> None:
+        self.tape, self.ref = tape, ref
 
     def apply(self, op: Op, xs: Sequence[_Ref | float]) -> _Ref:
-        writer = self.writer
-        refs = [x.ref if isinstance(x, _Ref) else writer.constant(x) for x in xs]
-        return _Ref(writer, writer.small(op, refs))
+        refs = [x.ref if isinstance(x, _Ref) else self.tape.add_constant(float(x)) for x in xs]
+        return _Ref(self.tape, _add_small(self.tape, op, refs))
 
 
-class _Writer:
-    def __init__(self, tape: Tape) -> None:
-        self.tape = replace(tape, shared=list(tape.shared), steps=[])
-        self.zero = self.constant(0.0)
-
-    def constant(self, number: float) -> int:
-        self.tape.shared.append(float(number))
-        return -len(self.tape.shared)
-
-    def step(self, op: Op, refs: Sequence[int]) -> int:
-        self.tape.steps.append((op, tuple(refs)))
-        return self.tape.width + len(self.tape.steps) - 1
-
-    def small(self, op: Op, refs: Sequence[int]) -> int:
-        """Write `op(*refs)` in steps of at most FAN_IN terms."""
-        if op in (ops.mean, ops.logsumexp):
-            result: _Ref = op.value(*[_Ref(self, ref) for ref in refs])
-            return result.ref
-        if op in (ops.total, ops.peak) and len(refs) > FAN_IN:
-            return self.small(op, [self.step(op, part) for part in _parts(refs)])
-        if op is ops.dot and len(refs) // 2 > FAN_IN:
-            ws, xs, bias = _halves(refs)
-            dots = [self.step(op, (*w, *x, self.zero)) for w, x in zip(_parts(ws), _parts(xs))]
-            return self.small(ops.total, [*dots, bias])
-        return self.step(op, refs)
+def _add_small(tape: Tape, op: Op, refs: Sequence[int]) -> int:
+    """Add `op(*refs)` to `tape` in steps of at most FAN_IN terms."""
+    if op in (ops.mean, ops.logsumexp):
+        result: _Ref = op.value(*[_Ref(tape, ref) for ref in refs])
+        return result.ref
+    if op in (ops.total, ops.peak) and len(refs) > FAN_IN:
+        return _add_small(tape, op, [tape.add_step(op, part) for part in _parts(refs)])
+    if op is ops.dot and len(refs) // 2 > FAN_IN:
+        (ws, xs, bias), zero = _halves(refs), tape.add_constant(0.0)
+        dots = [tape.add_step(op, (*w, *x, zero)) for w, x in zip(_parts(ws), _parts(xs))]
+        return _add_small(tape, ops.total, [*dots, bias])
+    return tape.add_step(op, refs)
 
 
 def _parts(refs: Sequence[int]) -> list[Sequence[int]]:
@@ -118,17 +104,17 @@ def simplify(tape: Tape) -> Tape:
                 layers[ref] = ws, xs, bias
                 weights[xs] += len(ws)
 
-    writer = _Writer(tape)
+    new = replace(tape, constants=tape.constants[:], steps=[])
     moved: dict[int, int] = {}
 
     def move(refs: Sequence[int]) -> list[int]:
-        return [moved.get(ref, ref) for ref in refs]
+        return list(map(moved.get, refs, refs))
 
     for ref, (op, refs) in steps.items():
         if ref in layers and weights[layers[ref][1]] >= MATRIX_SIZE:
             ws, xs, bias = layers[ref]
-            row = writer.step(ROW, (*ws, *move(xs)))
-            moved[ref] = writer.step(ops.add, (row, *move([bias])))
+            row = new.add_step(ROW, (*ws, *move(xs)))
+            moved[ref] = new.add_step(ops.add, (row, *move([bias])))
         else:
-            moved[ref] = writer.small(op, move(refs))
-    return replace(writer.tape, outputs=move(tape.outputs), guards=move(tape.guards))
+            moved[ref] = _add_small(new, op, move(refs))
+    return replace(new, outputs=move(tape.outputs), guards=move(tape.guards))

@@ -29,15 +29,12 @@ def _can_raise(op: Op, xs: Sequence[Operand]) -> bool:
 
 def _chain(v: Lanes, op: Op, local: Operand, upstream: Operand, so_far: Operand | None) -> Any:
     """Return so_far + local × upstream."""
-    if isinstance(local, Register) and local.gate:
-        term: Operand = v.select(local.gate, upstream, 0.0)
-    elif isinstance(local, Register) and op not in (ops.mul, ops.dot):
-        term = v.evaluate(ops.times, (local, upstream))
-    else:
-        # Here 0 × ∞ gives NaN. That is rare, and the plain engine then redoes the row.
-        return (
-            v.binary("fmul", local, upstream) if so_far is None else v.fma(local, upstream, so_far)
-        )
+    if isinstance(local, float) or op in (ops.mul, ops.dot):
+        # Here 0 × ∞ is left to give NaN. That is rare, and the plain engine redoes the row.
+        if so_far is not None:
+            return v.fma(local, upstream, so_far)
+        return v.binary("fmul", local, upstream)
+    term = v.evaluate(ops.times, (local, upstream))
     return term if so_far is None else v.binary("fadd", so_far, term)
 
 
@@ -124,11 +121,11 @@ class Sweep:
                 table += map(self.adjoint_at, (ref, *(refs[i] for i in active)))
         columns = len(table) // len(stage.refs)
         # An operand that is one constant throughout is written into the code.
-        constants: dict[int, Any] = {
-            i: schedule.tape.shared[~ref]
+        constants = {
+            i: number
             for i, ref in enumerate(first)
-            if ref < 0 and isinstance(schedule.tape.shared[~ref], float)
-            if all(schedule.step(other)[1][i] == ref for other in stage.refs)
+            if (number := schedule.tape.constant(ref)) is not None
+            and all(schedule.step(other)[1][i] == ref for other in stage.refs)
         }
 
         def write(code: Function, start: Index, stop: Index) -> None:
@@ -220,10 +217,8 @@ class _Block:
     def value(self, ref: int) -> Operand:
         v, at = self.v, self.sweep.value_at
         if ref < 0:  # loaded at each use, which is cheaper than keeping it
-            number = self.schedule.tape.shared[~ref]
-            return (
-                number if isinstance(number, float) else Register(v, lambda: v.broadcast(at(ref)))
-            )
+            number = self.schedule.tape.constant(ref)
+            return Register(v, lambda: v.broadcast(at(ref))) if number is None else number
         if ref not in self.values:
             self.values[ref] = Register(v, lambda: v.load(at(ref) + self.lane))
         return self.values[ref]
@@ -234,7 +229,9 @@ class _Block:
         for ref in refs:
             op, operands = self.schedule.step(ref)
             xs = [self.value(r) for r in operands]
-            y = self.values[ref] = Register(v, v.text(v.evaluate(op, xs)))
+            y = v.evaluate(op, xs)
+            # Only `equal` keeps its gate: a `step` may also be NaN.
+            self.values[ref] = y if op is ops.equal else Register(v, v.text(y))
             self.computed.append((ref, len(self.code.lines)))
             if _can_raise(op, xs):
                 fault = v.fma(y, 0.0, v.load(at) if fault is None else fault)

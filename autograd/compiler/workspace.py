@@ -5,44 +5,43 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Callable, Generator, Sequence
+from typing import Any
 
 import numpy as np
 
 from autograd.compiler.entries import ARGUMENTS, Entry
 from autograd.compiler.machine import MachineCode
-from autograd.compiler.registers import CALLBACK, CALLBACK_ARGUMENTS
+from autograd.compiler.registers import CALLBACK
+from autograd.compiler.simplify import ROW
 from autograd.engine import Value
 from autograd.leaves import packed, read
-from autograd.reals import Array, Floats
+from autograd.reals import Array
+
+_CALLBACK_TYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.POINTER(ctypes.c_double))
 
 
 class Kernel:
-    """An entry as machine code, and what is needed to set a workspace up for it."""
+    """An entry as machine code, and what it takes to set up a workspace. It holds no `Value`."""
 
-    def __init__(
-        self, entry: Entry, build: Callable[[str, str], MachineCode] = MachineCode
-    ) -> None:
-        schedule = entry.schedule
-        self.code = build(entry.module.text(), entry.name)
+    def __init__(self, entry: Entry) -> None:
+        schedule, tape = entry.schedule, entry.schedule.tape
+        self.code = MachineCode(entry.module.text(), entry.name, optimise=entry.module.optimise)
         self.layout = entry.layout
         self.table = np.array(entry.module.table, np.int64)
         self.callbacks = entry.module.callbacks
-        self.homes = schedule.homes[schedule.trained]  # of the trained leaves, in their order
-        shared = schedule.tape.shared
-        is_leaf = np.array([isinstance(s, Value) for s in shared])
-        self.leaves = [s for s in shared if isinstance(s, Value)]
-        self.theta = np.array([0.0 if isinstance(s, Value) else s for s in shared])[
-            schedule.sources
-        ]
-        self.leaf_places = np.flatnonzero(is_leaf[schedule.sources])
-        self.leaf_numbers = (np.cumsum(is_leaf) - 1)[schedule.sources[self.leaf_places]]
+        self.homes = schedule.homes[: schedule.trained]
+        self.theta = np.append(np.zeros(len(tape.leaves)), tape.constants)[schedule.sources]
+        self.leaf_places = np.flatnonzero(schedule.sources < len(tape.leaves))
+        self.leaf_numbers = schedule.sources[self.leaf_places]
+        # The cost of a row in multiply-adds, with a generous price for a step outside a matrix.
+        self.work = 1 + sum(len(refs) // 2 if op is ROW else 50 for op, refs in tape.steps)
 
 
 class Workspace:
     """One array for a kernel, aligned to a cache line."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel, layout = kernel, kernel.layout
+    def __init__(self, kernel: Kernel, leaves: Sequence[Value]) -> None:
+        self.kernel, self.leaves, layout = kernel, leaves, kernel.layout
         raw = np.zeros(layout.size + len(kernel.table) + 8)
         self.doubles = raw[-raw.ctypes.data // 8 % 8 :]
         self.integers = self.doubles.view(np.int64)
@@ -52,15 +51,15 @@ class Workspace:
         self.address = ctypes.c_void_p(self.doubles.ctypes.data)
         self.interruptions: list[BaseException] = []
         if kernel.callbacks:
-            server = _serve(kernel.callbacks, self.doubles[CALLBACK_ARGUMENTS:], self.interruptions)
+            server = _serve(kernel.callbacks, self.interruptions)
             next(server)
-            self.callback = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)(server.send)
+            self.callback = _CALLBACK_TYPE(server.send)
             self.integers[CALLBACK] = ctypes.cast(self.callback, ctypes.c_void_p).value
 
     def read_leaves(self) -> None:
         """Copy each closed-over leaf's data in."""
         kernel = self.kernel
-        self.theta[kernel.leaf_places] = packed(read(kernel.leaves))[kernel.leaf_numbers]
+        self.theta[kernel.leaf_places] = packed(read(self.leaves))[kernel.leaf_numbers]
 
     def set_arguments(self, *arguments: Array | int) -> None:
         """Pass integers and arrays. The caller keeps the arrays alive."""
@@ -77,9 +76,8 @@ class Workspace:
 
 def _serve(
     callbacks: Sequence[tuple[Callable[..., float], int]],
-    arguments: Floats,
     interruptions: list[BaseException],
-) -> Generator[float, int, None]:
+) -> Generator[float, Any, None]:
     """Answer the machine code's calls.
 
     No exception can pass through machine code. This is a generator because it then resumes
@@ -88,8 +86,9 @@ def _serve(
     result = math.nan
     while True:
         try:
-            function, arity = callbacks[(yield result)]
-            result = math.nan if interruptions else function(*arguments[:arity].tolist())
+            message = yield result
+            function, arity = callbacks[int(message[0])]
+            result = math.nan if interruptions else function(*message[1 : arity + 1])
         except GeneratorExit:
             raise
         except Exception:  # the row comes out NaN, and the plain engine then raises the error
