@@ -57,13 +57,7 @@ class Classifier:
         """Train afresh on the rows `X` and their labels `y`. If this fails, nothing changes."""
         rows, (classes, targets) = tables.rows(X), tables.encode(y)
         same_length(rows, targets)
-        if len(classes) < 2:
-            raise ValueError(f"y needs at least two classes, got only {classes.tolist()}")
-        if classes.dtype.kind == "f" and len(classes) > 20 and (classes != classes.round()).any():
-            raise ValueError(
-                f"y has {len(classes)} different numbers, such as {classes[1]}, so it looks like "
-                "a measurement and not a class: to predict a number, use fit with loss=mse"
-            )
+        _check_classes(classes, len(rows))
         mean, scale, constant = _scaling(rows)
         inputs = np.subtract(rows, mean, order="C")
         inputs /= scale
@@ -189,6 +183,17 @@ class Classifier:
 
 class NotFittedError(ValueError, AttributeError):
     """The classifier was used before `fit`. It has the same two bases as scikit-learn's."""
+
+
+def _check_classes(classes: Array, rows: int) -> None:
+    if (count := len(classes)) < 2:
+        raise ValueError(f"y needs at least two classes, got only {classes.tolist()}")
+    fractional = classes.dtype.kind == "f" and (classes != classes.round()).any()
+    if count > (20 if fractional else max(100, rows / 2)):
+        raise ValueError(
+            f"y has {count} different values in {rows} rows, so it looks like a measurement or an "
+            "identifier and not a class: to predict a number, use nn.fit with loss=nn.mse"
+        )
 
 
 def _scaling(rows: Floats) -> tuple[Floats, Floats, Array]:
