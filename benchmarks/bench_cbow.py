@@ -16,7 +16,7 @@ from benchmarks.harness import check_equal, duration, peer, race
 from examples.cbow import BATCH, CBOW, EPOCHS, HIDDEN, RATE, prepare
 
 
-def generated_text(words=24_000, kinds=700):
+def generated_text(words=25_000, kinds=830):
     """Words of Zipf's frequencies, each often followed by one favourite."""
     source = np.random.default_rng(0)
     shares = 1 / np.arange(3, kinds + 3)
@@ -44,7 +44,8 @@ def with_torch(torch, start, X, y):
 
     def train(epochs):
         arrays = np.ascontiguousarray(first.T), *rest
-        W1, b1, W2, b2 = params = [torch.tensor(a, requires_grad=True) for a in arrays]
+        params = [torch.tensor(array, requires_grad=True) for array in arrays]
+        W1, b1, W2, b2 = params
         adam, losses = torch.optim.Adam(params, lr=RATE), [0.0] * epochs
         for epoch in range(epochs):
             for contexts, centres in batches:

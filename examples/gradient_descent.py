@@ -68,10 +68,10 @@ plot(panels["b"], "Rate 0.3 settles", bowl, (-8.5, -1.5), [good])
 plot(panels["c"], "Rate 1.05 overshoots", bowl, (-8.5, -1.5), [descend(bowl, -7, 1.05, 5)])
 plot(panels["d"], "From w = 1: stuck in a local minimum", two_valleys, (-2.3, 1.6), [stuck])
 plot(panels["e"], "Random restarts find the global minimum", two_valleys, (-2.3, 1.6), paths)
-for name, w in (("local minimum", stuck[-1]), ("global minimum", best)):
-    label = f"{name}\nL = {two_valleys(w):.2f}"
+for name, w in (("local", stuck[-1]), ("global", best)):
+    label = f"{name}\nminimum\nL = {two_valleys(w):.2f}"
     for axes in panels["d"], panels["e"]:
-        axes.text(w, two_valleys(w) + 1.5, label, ha="center")
+        axes.text(w, two_valleys(w) + 1.2, label, ha="center")
 Path("out").mkdir(exist_ok=True)
 figure.savefig("out/gradient_descent.png", dpi=150)
 print("\nWrote out/gradient_descent.png")

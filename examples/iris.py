@@ -113,9 +113,9 @@ print(f"\nThe flower {flower} is {max(probabilities, key=probabilities.get)}")
 for name, p in probabilities.items():
     print(f"  {name:10}  {p:.4f}")
 
-# The pictures: that flower's loss with every gradient, and the loss of each start as it falls.
+# The pictures: the hardest test flower's loss with its gradients, and each start's loss curve.
 Path("out").mkdir(exist_ok=True)
-loss = nn.cross_entropy(logits, iris.class_names.index("virginica"))
+loss = max(nn.cross_entropy(model(x), y) for x, y in zip(X_test, y_test))
 model.zero_grad()
 loss.backward()
 draw(loss).save("out/iris_graph.svg")

@@ -35,7 +35,7 @@ axes.contour(across, up, chances, [0.5], colors="black")
 for label, (colour, marker) in enumerate([("#2166ac", "o"), ("#b2182b", "^")]):
     axes.scatter(*X[y == label].T, s=18, color=colour, marker=marker, label=f"class {label}")
 axes.set(title="The decision boundary of a 2-16-16-1 network", xlabel="x0", ylabel="x1", aspect=1)
-axes.legend(loc="lower left")
+axes.legend(loc="upper left")
 figure.colorbar(shades, label="chance of class 1")
 Path("out").mkdir(exist_ok=True)
 figure.savefig("out/moons.png", dpi=150)

@@ -1,4 +1,4 @@
-"""The worked numbers of the gradient descent and bag-of-words lessons, as the examples give them."""
+"""The worked numbers of the gradient descent and bag-of-words lessons, from the examples."""
 
 import random
 import tracemalloc
