@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from autograd.compiler.entries import Entry, Update, readable
+from autograd.compiler import team
+from autograd.compiler.entries import readable
 from autograd.compiler.ir import Function, Module
-from autograd.compiler.layout import Layout
+from autograd.compiler.layout import FINISHED, JOINED, Layout
 from autograd.compiler.machine import host
 from autograd.compiler.record import Tape
 from autograd.compiler.registers import Lanes
-from autograd.compiler.schedule import Schedule
+from autograd.compiler.schedule import Schedule, round_up
+from autograd.compiler.steps import Steps, Update
 from autograd.compiler.workspace import Kernel, Workspace
 from autograd.reals import Array, Floats
 from autograd.tracing import Guard
 
 # Python notices Ctrl-C only between calls, so a call does about this many multiply-adds at most.
 WORK_PER_CALL = 500_000_000
+# A thread is worth its meetings only for this many rows, and this much work, in each batch.
+ROWS_PER_THREAD, WORK_PER_THREAD = 16, 60_000
 
 # A kernel holds no weights or rates, so restarts and later fits of one shape can share it.
 _recent: dict[Hashable, Kernel] = {}
@@ -51,22 +56,29 @@ class Descent:
         self.tables, self.batch = [readable(table) for table in tables], batch
         trained, memories, rates = shape
         kinds = tuple((table.dtype, table.shape[1]) for table in self.tables)
-        key = tape.form(), kinds, batch, shape, _spelled_out(update, memories, rates), host()
-        # A user's op may close over numbers that have changed since the last fit.
+        # A user's op may call back into Python, or close over numbers that change between fits.
         reusable = all(op.built_in or isinstance(op, Guard) for op, _ in tape.steps)
+        cores = min(team.available(), batch // ROWS_PER_THREAD) if reusable else 1
+        rule = _spelled_out(update, memories, rates)
+        key = tape.form(), kinds, batch, shape, rule, host(), cores
         kernel = _recent.pop(key, None) if reusable else None
         if kernel is None:
             schedule = Schedule(tape, host().lanes, trained)
-            entry = Entry(schedule, Layout(schedule, batch, memories))
-            kernel = Kernel(entry.descend(self.tables, update, rates))
-        if reusable and not kernel.callbacks:
+            threads = max(1, min(cores, schedule.work * batch // WORK_PER_THREAD))
+            layout = Layout(schedule, batch, memories, threads)
+            kernel = Kernel(Steps(schedule, layout, self.tables, update, rates))
+        if reusable:
             _recent[key] = kernel
             for old in list(_recent)[:-KEEP]:
                 _recent.pop(old, None)
 
-        self.space, layout = Workspace(kernel, tape.leaves), kernel.layout
+        layout = kernel.layout
+        self.space = Workspace(kernel, tape.leaves)
+        self.helpers = ThreadPoolExecutor(team.MOST_THREADS)  # which starts threads only on demand
         self.places = np.add.outer([layout.theta, *layout.memory], kernel.homes)
-        self.rows_per_call = max(1, WORK_PER_CALL // kernel.work // layout.tile) * layout.tile
+        self.rows_per_call = round_up(
+            WORK_PER_CALL // kernel.work + 1, layout.tile * layout.threads
+        )
         self.steps_per_call = max(1, WORK_PER_CALL // (kernel.work * batch + 20 * trained))
 
     def start_from(self, memory: Sequence[Floats]) -> None:
@@ -80,13 +92,18 @@ class Descent:
 
         Return each batch's summed loss and the new state. Either may hold NaN or infinity.
         """
-        losses = np.zeros(len(rates))
-        n, space = len(self.tables[0]), self.space
-        size = self.batch if len(rates) > 1 else min(self.batch, n - first)
+        space, n, steps = self.space, len(self.tables[0]), len(rates)
+        losses = np.zeros((steps, len(space.regions)))
+        size = self.batch if steps > 1 else min(self.batch, n - first)
         for low in range(0, size, self.rows_per_call):
-            part = low, low + self.rows_per_call
-            space.set_arguments(
-                order, rates, losses, n, self.batch, first, len(rates), *part, *self.tables
-            )
-            space.run()
-        return losses, space.doubles[self.places]
+            rows = n, self.batch, first, steps, low, low + self.rows_per_call
+            space.set_arguments(order, rates, losses, *rows, space.stride, *self.tables)
+            space.regions[:, JOINED : FINISHED + 1] = 0
+            try:
+                helping = [self.helpers.submit(space.run) for _ in space.regions[1:]]
+                space.run()
+                wait(helping)
+            except BaseException:  # Ctrl-C must not free the arrays under a helper
+                self.helpers.shutdown()
+                raise
+        return sum(losses.T[1:], losses.T[0]), space.doubles[self.places]

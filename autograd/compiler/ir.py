@@ -77,6 +77,7 @@ class Function:
 
     def __init__(self, module: Module, arguments: int = 0) -> None:
         self.module = module
+        self.workspace = "%w"
         self.arguments = [Int(self, f"%a{i}") for i in range(arguments)]
         self.variables: list[str] = []
         self.lines: list[str] = []
@@ -104,13 +105,14 @@ class Function:
 
     def call(self, name: str, *arguments: Index) -> None:
         listed = "".join(f", i64 {argument}" for argument in arguments)
-        self.do(f"call void {name}(double* %w{listed})")
+        self.do(f"call void {name}(double* {self.workspace}{listed})")
 
-    def pointer(self, at: Index, kind: str, base: str = "%w", unit: str = "double") -> str:
+    def pointer(self, at: Index, kind: str, base: str = "", unit: str = "double") -> str:
         """Return a pointer to a `kind`, which lies `at` units after `base`."""
+        base = base or self.workspace
         for part in (at.name, at.plus) if isinstance(at, Int) else (at,):
             if part:
-                base = self.let(f"getelementptr inbounds {unit}, {unit}* {base}, i64 {part}")
+                base = self.let(f"getelementptr {unit}, {unit}* {base}, i64 {part}")
         return base if kind == unit else self.let(f"bitcast {unit}* {base} to {kind}*")
 
     def load(self, kind: str, pointer: str) -> str:
@@ -136,6 +138,12 @@ class Function:
     def least(self, a: Index, b: Index) -> Int:
         return self.select(a, "slt", b, a, b)
 
+    def label(self) -> str:
+        """Mark a place that a loop can go back to."""
+        name = self.fresh()
+        self.do(f"br label {name}\n{name[1:]}:")
+        return name
+
     @contextmanager
     def when(self, a: Index, test: str, b: Index, *, back_to: str = "") -> Iterator[None]:
         """Write the body of an `if`, or of a loop that goes `back_to` a label."""
@@ -152,8 +160,7 @@ class Function:
         if isinstance(start, int) and isinstance(stop, int) and stop - start <= unroll * step:
             yield from range(start, stop, step)
             return
-        counter, top = self.variable("i64", start), self.fresh()
-        self.do(f"br label {top}\n{top[1:]}:")
+        counter, top = self.variable("i64", start), self.label()
         index = self.load_int(counter)
         with self.when(index, "slt", stop, back_to=top):
             yield index

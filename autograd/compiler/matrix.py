@@ -8,7 +8,7 @@ from itertools import product
 
 from autograd.compiler.ir import Function, Index
 from autograd.compiler.machine import host
-from autograd.compiler.registers import Lanes, Register
+from autograd.compiler.registers import Lanes, Variable
 
 DEPTH = 64  # terms summed before moving on, so that what they read stays in the nearest cache
 
@@ -54,19 +54,18 @@ class Product:
         cells = {
             (m, n): c + m * self.c_stride + n for m in range(tall) for n in range(0, wide, v.count)
         }
-        sums = {cell: code.variable(v.kind, "zeroinitializer") for cell in cells}
+        sums = {cell: Variable(v) for cell in cells}
         with code.when(add, "ne", 0):
             for cell, at in cells.items():
-                code.store(v.kind, v.load(at), sums[cell])
+                sums[cell].set(v.load(at))
         for k in code.range(0, terms):
             row = {n: v.load(b + k * self.b_stride + n) for n in range(0, wide, v.count)}
             for m in range(tall):
                 factor = v.broadcast(a + k * self.a_strides[1] + m * self.a_strides[0])
                 for n, x in row.items():
-                    so_far = Register(v, code.load(v.kind, sums[m, n]))
-                    code.store(v.kind, v.fma(factor, x, so_far), sums[m, n])
+                    sums[m, n].set(v.fma(factor, x, sums[m, n].get()))
         for cell, at in cells.items():
-            v.store(Register(v, code.load(v.kind, sums[cell])), at)
+            v.store(sums[cell].get(), at)
 
 
 def _best_block(rows: int, vectors: int) -> tuple[int, int]:

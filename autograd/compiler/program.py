@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from autograd import calculus
-from autograd.compiler.entries import Entry
+from autograd.compiler.entries import Rows
 from autograd.compiler.layout import TILE, Layout
 from autograd.compiler.machine import host
 from autograd.compiler.record import Tape, one_output, record
 from autograd.compiler.schedule import Schedule
+from autograd.compiler.steps import Steps
 from autograd.compiler.workspace import Kernel, Workspace
 from autograd.engine import Value
 from autograd.reals import Array, Floats, as_array
@@ -101,9 +102,9 @@ class Program:
         key = "backward", 1 if n == 1 else TILE
         space = self._borrow(key)
         order, loss = np.arange(n), np.zeros(1)
-        space.set_arguments(order, 0, loss, n, n, 0, 1, 0, n, rows)
+        space.set_arguments(order, 0, loss, n, n, 0, 1, 0, n, 0, rows)
         space.run()
-        gradient = space.doubles[space.kernel.layout.gradient :][: len(space.theta)]
+        gradient = space.doubles[space.kernel.layout.gradient :][: len(space.kernel.theta)]
         value, slopes = loss.item() / n, gradient[space.kernel.homes]
         gradient.fill(0.0)
         self._idle[key].append(space)
@@ -142,14 +143,15 @@ class Program:
 
     def _kernel(self, key: tuple[str, int]) -> Kernel:
         if key not in self._kernels:
-            (kind, batch), like = key, np.zeros((0, self._tape.width))
+            kind, batch = key
             trained = len(self._leaves) if kind == "backward" else 0
             schedule = Schedule(self._tape, host().lanes, trained, of_inputs=kind == "gradient")
-            entry = Entry(schedule, Layout(schedule, batch))
-            if kind == "backward":
-                entry.descend([like], None)
-            else:
-                entry.evaluate(like, gradient=kind == "gradient")
+            layout = Layout(schedule, batch)
+            entry = (
+                Steps(schedule, layout, [np.zeros((0, self._tape.width))])
+                if kind == "backward"
+                else Rows(schedule, layout, gradient=kind == "gradient")
+            )
             self._kernels.setdefault(key, Kernel(entry))
         return self._kernels[key]
 

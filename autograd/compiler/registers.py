@@ -11,12 +11,11 @@ from typing import Any, NoReturn, TypeAlias
 from autograd import ops
 from autograd.compiler import vector_math
 from autograd.compiler.ir import Function, Index, vector
+from autograd.compiler.layout import CALLBACK
 from autograd.lenient import LenientOp, Operators, float_partials, one_each
 from autograd.reals import as_float
 from autograd.rule import Op
 from autograd.tracing import Guard
-
-CALLBACK = 0  # where the workspace holds the address of the way back into Python
 
 _C_LIBRARY = {
     getattr(math, name): name
@@ -80,9 +79,9 @@ class Lanes:
     def store(self, x: Operand, at: Index) -> None:
         self.code.store(self.kind, self.text(x), self.code.pointer(at, self.kind))
 
-    def broadcast(self, at: Index, base: str = "%w") -> Register:
+    def broadcast(self, at: Index) -> Register:
         """Load one double into every lane."""
-        return self.repeat(self.code.load("double", self.code.pointer(at, "double", base)))
+        return self.repeat(self.code.load("double", self.code.pointer(at, "double")))
 
     # Moving numbers between lanes
 
@@ -217,6 +216,19 @@ class Lanes:
             return None
         finally:
             self.peeked = outer
+
+
+class Variable:
+    """A vector that a loop can change. It starts at zero."""
+
+    def __init__(self, lanes: Lanes) -> None:
+        self.lanes, self.pointer = lanes, lanes.code.variable(lanes.kind, "zeroinitializer")
+
+    def get(self) -> Register:
+        return Register(self.lanes, self.lanes.code.load(self.lanes.kind, self.pointer))
+
+    def set(self, x: Register) -> None:
+        self.lanes.code.store(self.lanes.kind, x, self.pointer)
 
 
 def _operand(x: Any) -> Operand:

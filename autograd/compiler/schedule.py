@@ -64,6 +64,8 @@ class Schedule:
         self.active = set(range(-trained, tape.width if of_inputs else 0))
         self.stages = self._sort()
         self._lay_out_theta()
+        # The cost of a row in multiply-adds, with a generous price for a step outside a matrix.
+        self.work = 1 + sum(len(refs) // 2 if op is ROW else 20 for op, refs in tape.steps)
 
     def step(self, ref: int) -> Step:
         return self.tape.steps[ref - self.tape.width]

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.entries import ARGUMENTS, Entry
+from autograd.compiler.entries import Entry
+from autograd.compiler.layout import ARGUMENTS, CALLBACK
 from autograd.compiler.machine import MachineCode
-from autograd.compiler.registers import CALLBACK
-from autograd.compiler.simplify import ROW
+from autograd.compiler.schedule import round_up
 from autograd.engine import Value
 from autograd.leaves import packed, read
 from autograd.reals import Array
@@ -33,21 +33,22 @@ class Kernel:
         self.theta = np.append(np.zeros(len(tape.leaves)), tape.constants)[schedule.sources]
         self.leaf_places = np.flatnonzero(schedule.sources < len(tape.leaves))
         self.leaf_numbers = schedule.sources[self.leaf_places]
-        # The cost of a row in multiply-adds, with a generous price for a step outside a matrix.
-        self.work = 1 + sum(len(refs) // 2 if op is ROW else 50 for op, refs in tape.steps)
+        self.work = schedule.work
 
 
 class Workspace:
-    """One array for a kernel, aligned to a cache line."""
+    """One array for a kernel, aligned to a cache line, with a region for each thread."""
 
     def __init__(self, kernel: Kernel, leaves: Sequence[Value]) -> None:
         self.kernel, self.leaves, layout = kernel, leaves, kernel.layout
-        raw = np.zeros(layout.size + len(kernel.table) + 8)
-        self.doubles = raw[-raw.ctypes.data // 8 % 8 :]
+        self.stride = round_up(layout.size + len(kernel.table), 8)
+        raw = np.zeros(self.stride * layout.threads + 8)
+        self.doubles = raw[-raw.ctypes.data // 8 % 8 :][: len(raw) - 8]
         self.integers = self.doubles.view(np.int64)
-        self.integers[layout.table :][: len(kernel.table)] = kernel.table
-        self.theta = self.doubles[layout.theta :][: len(kernel.theta)]
-        self.theta[:] = kernel.theta
+        self.regions = self.integers.reshape(layout.threads, self.stride)
+        self.regions[:, layout.table :][:, : len(kernel.table)] = kernel.table
+        self.thetas = self.regions.view(float)[:, layout.theta :][:, : len(kernel.theta)]
+        self.thetas[:] = kernel.theta
         self.address = ctypes.c_void_p(self.doubles.ctypes.data)
         self.interruptions: list[BaseException] = []
         if kernel.callbacks:
@@ -59,7 +60,9 @@ class Workspace:
     def read_leaves(self) -> None:
         """Copy each closed-over leaf's data in."""
         kernel = self.kernel
-        self.theta[kernel.leaf_places] = packed(read(self.leaves))[kernel.leaf_numbers]
+        data = packed(read(self.leaves))[kernel.leaf_numbers]
+        for theta in self.thetas:
+            theta[kernel.leaf_places] = data
 
     def set_arguments(self, *arguments: Array | int) -> None:
         """Pass integers and arrays. The caller keeps the arrays alive."""
