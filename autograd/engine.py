@@ -354,7 +354,7 @@ class Value(Scalar):
         return f"Value(data={self._data!r}, grad={self.grad!r}{label})"
 
     def __getstate__(self) -> tuple[object, ...]:
-        state: Any = super().__getstate__()  # type: ignore[misc]
+        state: Any = super().__getstate__()
         attributes, slots = state
         if self.grad is UNREACHED:
             del slots["grad"]

@@ -17,8 +17,8 @@ JOBS = [
     Job(IRIS, 120, 120, 15000),
     Job([64, 32, 10], 32, 1792, 300),
     Job([64, 32, 10], 32, 1792, 300, "Adam"),
-    Job([784, 64, 10], 64, 6400, 30),
-    Job([784, 64, 10], 64, 6400, 30, "Adam"),
+    Job([784, 64, 10], 64, 6400, 80),
+    Job([784, 64, 10], 64, 6400, 80, "Adam"),
     # Sizes that nothing was tuned to
     Job(IRIS, 7, 1204, 800, activation="tanh"),
     Job([13, 37, 19, 5], 7, 1400, 200, "Adam", "tanh"),
@@ -34,7 +34,7 @@ def main():
             continue
         libraries = {"ours": ours} | ({"JAX": with_jax} if jax else {})
         # On small nets PyTorch takes so long a step that it cannot be the fastest peer.
-        if torch and job.epochs <= 30:
+        if torch and job.sizes[0] > 100:
             libraries["PyTorch"] = with_torch
         check_equal({name: make(replace(job, epochs=2))() for name, make in libraries.items()})
         for shuffle in (False, True):

@@ -143,7 +143,7 @@ def _cross_entropy(logits: Sequence[Number], wanted: int | list[Any]) -> Any:
     if isinstance(wanted, int):
         return normaliser - shifted[wanted]
     # `times` lets a probability of 0 ignore a masked logit of -∞.
-    return total([ops.times(t, normaliser - s) for t, s in zip(wanted, shifted)])
+    return total(wanted) * normaliser - total(map(ops.times, wanted, shifted))
 
 
 def cross_entropy(logits: Iterable[Number], target: Number | Iterable[Number]) -> Any:

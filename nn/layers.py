@@ -32,22 +32,14 @@ def _fire(neurons: list[Neuron], x: Iterable[Number], who: str) -> list[Value]:
             outputs.append(neuron(x))
             continue
         a = z = neuron_dot(neuron.w, inputs, numbers, neuron.b)
-        z.place = neuron._places.sum
+        z.place = neuron._sum
         activation: Any = neuron.activation
         if activation is not None:
             a = (ACTIVATIONS[activation] if type(activation) is str else activation)(z)
             if a is not z and isinstance(a, Value):
-                a.place = neuron._places.activation
+                a.place = neuron._output
         outputs.append(a)
     return outputs
-
-
-class _Places:
-    """What a neuron tells pictures about the nodes that it makes."""
-
-    def __init__(self, group: object, layer: str, position: int, prefix: str) -> None:
-        self.sum = Place("sum", f"{prefix}z", group, position, layer)
-        self.activation = Place("activation", f"{prefix}a", group, position, layer)
 
 
 class Neuron(Module):
@@ -72,7 +64,8 @@ class Neuron(Module):
 
     def _settle(self, group: object, layer: str, position: int, prefix: str) -> None:
         """Name this neuron's parameters and nodes after its place."""
-        self._places = _Places(group, layer, position, prefix)
+        self._sum = Place("sum", f"{prefix}z", group, position, layer)
+        self._output = Place("activation", f"{prefix}a", group, position, layer)
         self.b.label = f"{prefix}b"
         for j, w in enumerate(self.w):
             w.label = f"{prefix}w{j}"

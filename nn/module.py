@@ -9,9 +9,11 @@ import numpy as np
 
 from autograd import Value
 from autograd.leaves import read, write
+from autograd.place import Place
 from autograd.reals import Array, Floats, as_array
 
 _SEQUENCES = (list, tuple, np.ndarray)
+_BARREN = {str, int, float, type(None), Place}  # types that never hold a parameter
 
 
 def _members(holder: Any) -> Iterable[tuple[Any, Any]]:
@@ -38,23 +40,20 @@ def _walk(holder: Any, prefix: str, seen: dict[int, Any]) -> Iterator[tuple[str,
 def _collect(members: Iterable[Any], found: dict[Value, None], seen: set[int]) -> None:
     """`_walk` without the names, as training loops ask for the parameters at every step."""
     for member in members:
-        if isinstance(member, Value):
+        kind = type(member)
+        if kind is Value or (kind not in _BARREN and isinstance(member, Value)):
             if member._op is None:
                 found[member] = None
-        elif type(member) is list:
-            if id(member) not in seen:
-                seen.add(id(member))
-                _collect(member, found, seen)
-        elif isinstance(member, Module):
-            if id(member) not in seen:
-                seen.add(id(member))
-                if type(member).parameters is Module.parameters:
-                    _collect(vars(member).values(), found, seen)
-                else:
-                    found.update(dict.fromkeys(member.parameters()))
-        elif isinstance(member, (dict, *_SEQUENCES)) and id(member) not in seen:
+        elif kind not in _BARREN and id(member) not in seen:
             seen.add(id(member))
-            _collect([inner for _, inner in _members(member)], found, seen)
+            if kind is list:
+                _collect(member, found, seen)
+            elif not isinstance(member, Module):
+                _collect([inner for _, inner in _members(member)], found, seen)
+            elif kind.parameters is Module.parameters:
+                _collect(member.__dict__.values(), found, seen)
+            else:
+                found.update(dict.fromkeys(member.parameters()))
 
 
 class Module:

@@ -75,7 +75,8 @@ def test_a_node_computed_before_the_call_is_refused():
     squared = W * W
     with pytest.raises(TraceError, match="before the call"):
         compile(lambda x: x[0] * squared, [1.0])
-    assert compile(lambda x, c=squared.detach(): x[0] * c, [1.0])([3.0]) == 12.0
+    fixed = squared.detach()
+    assert compile(lambda x: x[0] * fixed, [1.0])([3.0]) == 12.0
 
 
 def test_a_program_inside_a_recording_is_refused():

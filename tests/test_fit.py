@@ -7,13 +7,14 @@ import random
 import sys
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import nn
 from autograd import Op, Value, dot, mean, total
-from autograd.compiler import descent, machine, record
+from autograd.compiler import descent, machine, record, team
 from nn import trainer, training
 from tests import reference
 
@@ -344,3 +345,35 @@ def test_the_data_is_read_where_it_lies():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
+
+
+@pytest.mark.parametrize("threads", [2, 3, 4])
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_threads_that_share_a_batch_give_the_plain_result(threads, in_pieces, monkeypatch):
+    monkeypatch.setattr(team, "available", lambda: threads)
+    monkeypatch.setattr(descent, "WORK_PER_THREAD", 1)
+    monkeypatch.setattr(descent, "ROWS_PER_THREAD", 1)
+    monkeypatch.setattr(descent, "WORK_PER_CALL", 1 if in_pieces else 10**9)
+    X, _ = data(90, 16)
+    assert_compiled_equals_plain(lambda: Tied(16), X, X, loss=nn.mse, batch_size=70)
+    assert list(descent._recent.values())[-1].layout.threads == threads
+
+
+def test_the_result_does_not_depend_on_which_thread_does_the_work(monkeypatch):
+    monkeypatch.setattr(team, "available", lambda: 2)
+
+    def train():
+        model = nn.MLP(64, [32, 3], seed=0)
+        nn.fit(model, *data(640, 64), epochs=20, batch_size=64, seed=0)
+        return weights(model)
+
+    together = train()
+    assert list(descent._recent.values())[-1].layout.threads == 2
+    submit = ThreadPoolExecutor.submit
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", lambda pool, work: submit(pool, int))
+    assert train() == together
+
+
+def test_omp_num_threads_limits_the_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert team.available() == 1

@@ -6,6 +6,7 @@ An entry takes only the workspace. Its arguments are integers and addresses at t
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,9 @@ _ELEMENTS |= {np.dtype(f"u{size}"): (f"i{8 * size}", "uitofp") for size in (1, 2
 
 def readable(table: Array) -> Array:
     """Return `table` as rows that machine code can read, copied only if it must be."""
-    dtype = table.dtype if table.dtype in _ELEMENTS else np.uint8 if table.dtype == bool else float
+    dtype: Any = (
+        table.dtype if table.dtype in _ELEMENTS else np.uint8 if table.dtype == bool else float
+    )
     return np.ascontiguousarray(table, dtype)
 
 

@@ -29,7 +29,7 @@ class Product:
         rows, columns, depth = self.shape
         height, vectors = _best_block(rows, columns // self.lanes)
         for k in code.range(0, depth, DEPTH):
-            terms = depth if depth <= DEPTH else code.least(DEPTH, k * -1 + depth)
+            terms: Index = depth if depth <= DEPTH else code.least(DEPTH, k * -1 + depth)
             for m, tall in _blocks(code, rows, height):
                 for n, wide in _blocks(code, columns, vectors * self.lanes):
                     self._block(

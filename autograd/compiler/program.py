@@ -24,7 +24,7 @@ from autograd.engine import Value
 from autograd.reals import Array, Floats, as_array
 from autograd.tracing import recordings, refuse
 
-_FLOAT = np.dtype(float)
+_FLOAT, _PLAIN = np.dtype(float), {float, int}
 
 
 def compile(f: Callable[[Any], Any], example: Any) -> Program:
@@ -63,9 +63,8 @@ class Program:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
         self._row_shape = (tape.width,)
-        self._leaves = tape.leaves
         self._kernels: dict[tuple[str, int], Kernel] = {}
-        self._idle: dict[tuple[str, int], list[Any]] = {}  # workspaces that no call is using
+        self._idle: dict[tuple[str, int], list[Workspace]] = {}  # workspaces that no call is using
         self._idle_rows: tuple[list[_Row], list[_Row]] = [], []
         self._picker: Program | None = None
 
@@ -114,9 +113,12 @@ class Program:
                 (y,) = self._tape.replay(row)
                 value += _data(y) / n
                 slopes = np.array(
-                    [a + b / n for a, b in zip(slopes.tolist(), calculus.slopes(y, self._leaves))]
+                    [
+                        a + b / n
+                        for a, b in zip(slopes.tolist(), calculus.slopes(y, self._tape.leaves))
+                    ]
                 )
-        for leaf, slope in zip(self._leaves, slopes.tolist()):
+        for leaf, slope in zip(self._tape.leaves, slopes.tolist()):
             leaf.grad += slope
         return value
 
@@ -144,7 +146,7 @@ class Program:
     def _kernel(self, key: tuple[str, int]) -> Kernel:
         if key not in self._kernels:
             kind, batch = key
-            trained = len(self._leaves) if kind == "backward" else 0
+            trained = len(self._tape.leaves) if kind == "backward" else 0
             schedule = Schedule(self._tape, host().lanes, trained, of_inputs=kind == "gradient")
             layout = Layout(schedule, batch)
             entry = (
@@ -157,9 +159,9 @@ class Program:
 
     def _borrow(self, key: tuple[str, int]) -> Workspace:
         try:
-            space: Workspace = self._idle.setdefault(key, []).pop()
+            space = self._idle.setdefault(key, []).pop()
         except IndexError:
-            space = Workspace(self._kernel(key), self._leaves)
+            space = Workspace(self._kernel(key), self._tape.leaves)
         space.read_leaves()
         return space
 
@@ -187,7 +189,7 @@ class Program:
             space.pack(space.buffer, 0, *x)
         else:
             space.x[:] = x
-        if self._leaves:
+        if self._tape.leaves:
             space.read_leaves()
         if space.run():
             self._redo(space.x, space.y, space.gradient if gradient else None)
@@ -216,12 +218,9 @@ class Program:
         """Overwrite one row's results with the plain engine's."""
         xs = [Value(number) for number in x.tolist()]
         ys = self._tape.replay(xs)
-        y.flat = [_data(result) for result in ys]
+        y.flat[:] = [_data(result) for result in ys]
         if slopes is not None:
             slopes[:] = calculus.slopes(ys[0], xs)
-
-
-_PLAIN = {float, int}
 
 
 def _data(y: Value | float) -> float:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import pickle
 import random
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -96,13 +97,14 @@ def _record_once(
         ys, shape = results(f(inputs[:]), "compile")
     if not ys:
         raise ValueError("the function returned no numbers")
-    nodes, used = _inner_nodes([*ys, *recording.guards], start)
+    refs: dict[object, int] = dict(zip(leaves, count(-1, -1)))
+    nodes, unknown = _inner_nodes([*ys, *recording.guards], start, refs)
 
     # A leaf that the function made for itself is as constant as a plain number.
-    leaves = list(dict.fromkeys([*leaves, *[v for v in used if v._serial < start]]))
-    tape = Tape(len(inputs), leaves, [], [], [], [], shape)
-    refs: dict[object, int] = dict(zip(inputs + nodes, count()))
-    refs.update(zip(leaves, count(-1, -1)))
+    closed_over = [v for v in unknown if v._serial < start]
+    tape = Tape(len(inputs), [*leaves, *closed_over], [], [], [], [], shape)
+    refs.update(zip(closed_over, count(~len(leaves), -1)))
+    refs.update(zip(inputs + nodes, count()))
 
     def constant(number: float) -> int:
         if (key := number.hex()) not in refs:
@@ -119,14 +121,16 @@ def _record_once(
     tape.outputs = list(refer(*split(ys, "compile")))
     tape.guards = [refs[guard] for guard in recording.guards]
     # Two coin flips often agree, but they cannot leave the generators as they were.
-    _, bits, *position = np.random.get_state()
+    generators = random.getstate(), pickle.dumps(np.random.get_state())
     numbers = packed([node._data for node in nodes]).tobytes()
-    return tape, (numbers, random.getstate(), bytes(bits), position)
+    return tape, (numbers, generators)
 
 
-def _inner_nodes(roots: list[Any], start: int) -> tuple[list[Value], list[Value]]:
-    """Return the computed nodes under `roots`, oldest first, and the leaves."""
-    seen = {v: None for v in roots if isinstance(v, Value)}
+def _inner_nodes(
+    roots: list[Any], start: int, known: Container[object]
+) -> tuple[list[Value], list[Value]]:
+    """Return the computed nodes under `roots`, oldest first, and the leaves that are not known."""
+    seen = {v: None for v in roots if isinstance(v, Value) and v not in known}
     nodes, operands = [v for v in seen if v._op], 0
     for node in nodes:
         if node._serial < start:
@@ -142,7 +146,7 @@ def _inner_nodes(roots: list[Any], start: int) -> tuple[list[Value], list[Value]
                 f"{MAX_OPERANDS:,} operands in all; compile one sample and pass a batch of rows"
             )
         for v in under:
-            if v not in seen and v is not None:
+            if v not in known and v not in seen and v is not None:
                 seen[v] = None
                 if v._op is not None:
                     nodes.append(v)

@@ -30,7 +30,7 @@ class Register(Operators):
 
     def __init__(self, lanes: Lanes, source: str | Callable[[], Register]) -> None:
         self.lanes, self.source = lanes, source
-        self.gate = ""  # if this is only ever 0 or 1, the condition under which it is 1
+        self.gate = ""  # if this is a ReLU's slope, the condition under which it is 1
 
     def __str__(self) -> str:
         if not isinstance(self.source, str):
@@ -239,8 +239,11 @@ def _power(lanes: Lanes, x: Operand, n: Operand) -> Operand:
     if isinstance(n, float):
         if n == 0.5:
             return lanes.intrinsic("sqrt", x)
-        if n in range(0, 9):
-            return reduce(lambda y, _: lanes.binary("fmul", y, x), range(int(n)), 1.0)  # type: ignore
+        if n in range(9):
+            y: Operand = 1.0
+            for _ in range(int(n)):
+                y = lanes.binary("fmul", y, x)
+            return y
         if n == -1.0:
             return lanes.binary("fdiv", 1.0, x)
     return lanes.library("pow", x, n)
@@ -254,12 +257,6 @@ def _step(lanes: Lanes, x: Operand) -> Register:
 
 def _relu(lanes: Lanes, x: Operand) -> Register:
     return lanes.select(lanes.test(0.0, "ogt", x), 0.0, x)
-
-
-def _equal(lanes: Lanes, a: Operand, b: Operand) -> Register:
-    y = lanes.select(gate := lanes.test(a, "oeq", b), 1.0, 0.0)
-    y.gate = gate
-    return y
 
 
 def _times(lanes: Lanes, a: Operand, b: Operand) -> Register:
@@ -307,7 +304,7 @@ _INSTRUCTIONS: dict[Op, Callable[..., Operand]] = {
     ops.maximum: _extreme("ogt"),
     ops.minimum: _extreme("olt"),
     ops.where: lambda v, c, a, b: v.select(v.test(c, "ogt", 0.0), a, b),
-    ops.equal: _equal,
+    ops.equal: lambda v, a, b: v.select(v.test(a, "oeq", b), 1.0, 0.0),
     ops.compare: lambda v, a, b: v.select(
         v.test(a, "oeq", b), 0.0, _step(v, v.binary("fsub", a, b)) * 2.0 - 1.0
     ),

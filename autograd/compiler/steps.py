@@ -109,7 +109,7 @@ class Steps(Entry):
         code, layout, v = self.code, self.layout, Lanes(self.code, host().lanes)
         rates, size = [v.repeat(rate) for rate in scalar_rates], self.schedule.updated_count
         length = round_up(-(-size // layout.threads), v.count)
-        stop = code.least(part * length + length, size) if layout.threads > 1 else size
+        stop: Index = code.least(part * length + length, size) if layout.threads > 1 else size
         # With one row a step, even this loop's branch is a tenth of a small net's time.
         for i in code.range(part * length, stop, v.count, unroll=32 if layout.tile == 1 else 1):
             copies = [start + i for start in self.team.starts]

@@ -29,7 +29,7 @@ def _can_raise(op: Op, xs: Sequence[Operand]) -> bool:
 
 def _chain(v: Lanes, op: Op, local: Operand, upstream: Operand, so_far: Operand | None) -> Any:
     """Return so_far + local × upstream."""
-    if isinstance(local, float) or op in (ops.mul, ops.dot):
+    if isinstance(local, float) or op in (ops.mul, ops.dot, ops.times, ops.exp):
         # Here 0 × ∞ is left to give NaN. That is rare, and the plain engine redoes the row.
         if so_far is not None:
             return v.fma(local, upstream, so_far)
@@ -90,7 +90,7 @@ class Sweep:
             if isinstance(stage, Unrolled):
                 unrolled().forward(stage.refs)
             elif isinstance(stage, Loop):
-                calls.append(self._loop(code, stage, backward=False))
+                calls.append(_Loop(self, stage, backward=False).call(code))
             else:
                 calls.append(self._matrix_forward(code, stage))
         if backward and self.schedule.outputs[0] in self.schedule.active:
@@ -101,62 +101,12 @@ class Sweep:
                     unrolled().backward(stage.refs)
                 close()
                 if isinstance(stage, Loop) and stage.refs[0] in self.schedule.active:
-                    calls.append(self._loop(code, stage, backward=True))
+                    calls.append(_Loop(self, stage, backward=True).call(code))
                 elif isinstance(stage, Matrix) and stage.refs[0] in self.schedule.active:
                     calls.append(self._matrix_backward(code, stage))
         close()
         for call in calls:  # only now is it known which values must be stored
             call()
-
-    def _loop(self, caller: Function, stage: Loop, *, backward: bool) -> Callable[[], None]:
-        """Write a loop whose addresses come from the table, a row for each step."""
-        schedule, layout = self.schedule, self.layout
-        op, first = schedule.step(stage.refs[0])
-        active = [i for i, ref in enumerate(first) if backward and ref in schedule.active]
-        table = []
-        for ref in stage.refs:
-            refs = schedule.step(ref)[1]
-            table += map(self.value_at, (ref, *refs))
-            if backward:
-                table += map(self.adjoint_at, (ref, *(refs[i] for i in active)))
-        columns = len(table) // len(stage.refs)
-        # An operand that is one constant throughout is written into the code.
-        constants = {
-            i: number
-            for i, ref in enumerate(first)
-            if (number := schedule.tape.constant(ref)) is not None
-            and all(schedule.step(other)[1][i] == ref for other in stage.refs)
-        }
-
-        def write(code: Function, start: Index, stop: Index) -> None:
-            for row in code.range(start, stop, columns):
-                y_at, *at = [code.load_int(code.pointer(row + i, "i64")) for i in range(columns)]
-                shared = Lanes(code, layout.lanes)
-                fixed = {i: shared.broadcast(at[i]) for i, ref in enumerate(first) if ref < 0}
-                for v, lane in self.lanes(code):
-                    xs = [
-                        constants.get(i, Register(v, str(fixed[i])))
-                        if ref < 0
-                        else v.load(at[i] + lane)
-                        for i, ref in enumerate(first)
-                    ]
-                    if not backward:
-                        y = v.evaluate(op, xs)
-                        v.store(y, y_at + lane)
-                        if _can_raise(op, xs):
-                            v.store(v.fma(y, 0.0, v.load(layout.fault + lane)), layout.fault + lane)
-                        continue
-                    own, *targets = at[len(first) :]
-                    upstream = v.load(own + lane)
-                    v.store(0.0, own + lane)
-                    partials = v.partials(op, v.load(y_at + lane), xs)
-                    for i, target in zip(active, targets):
-                        if not _is_zero(partials[i]):
-                            target += lane if first[i] >= 0 else 0
-                            v.store(_chain(v, op, partials[i], upstream, v.load(target)), target)
-
-        start = layout.table + self.module.tabulate(table)
-        return partial(caller.subroutine, write, start, start + len(table))
 
     def _matrix_forward(self, caller: Function, matrix: Matrix) -> Callable[[], None]:
         inputs, outputs, padded, tile = self._sizes(matrix)
@@ -202,6 +152,55 @@ class Sweep:
         return len(matrix.inputs), outputs, round_up(outputs, self.schedule.pad), self.layout.tile
 
 
+class _Loop:
+    """A loop over the steps of a stage. Its addresses come from the table, a row for each step."""
+
+    def __init__(self, sweep: Sweep, stage: Loop, *, backward: bool) -> None:
+        schedule, self.sweep, self.backward = sweep.schedule, sweep, backward
+        self.op, self.first = schedule.step(stage.refs[0])
+        self.active = [i for i, ref in enumerate(self.first) if ref in schedule.active]
+        self.table: list[int] = []
+        for ref in stage.refs:
+            refs = schedule.step(ref)[1]
+            self.table += map(sweep.value_at, (ref, *refs))
+            if backward:
+                self.table += map(sweep.adjoint_at, (ref, *(refs[i] for i in self.active)))
+        self.columns = len(self.table) // len(stage.refs)
+        # An operand that is one constant throughout is written into the code.
+        self.constants = {
+            i: number
+            for i, ref in enumerate(self.first)
+            if (number := schedule.tape.constant(ref)) is not None
+            and all(schedule.step(other)[1][i] == ref for other in stage.refs)
+        }
+
+    def call(self, caller: Function) -> Callable[[], None]:
+        start = self.sweep.layout.table + caller.module.tabulate(self.table)
+        return partial(caller.subroutine, self._write, start, start + len(self.table))
+
+    def _write(self, code: Function, start: Index, stop: Index) -> None:
+        v, op, count = Lanes(code, self.sweep.layout.lanes), self.op, len(self.first)
+        for row in code.range(start, stop, self.columns):
+            y_at, *at = (code.load_int(code.pointer(row + i, "i64")) for i in range(self.columns))
+            shared = {i: v.broadcast(at[i]) for i in range(count) if self.first[i] < 0}
+            known = shared | self.constants
+            for _, lane in self.sweep.lanes(code):
+                xs = [known[i] if i in known else v.load(at[i] + lane) for i in range(count)]
+                if not self.backward:
+                    v.store(y := v.evaluate(op, xs), y_at + lane)
+                    if _can_raise(op, xs):
+                        fault = self.sweep.layout.fault + lane
+                        v.store(v.fma(y, 0.0, v.load(fault)), fault)
+                    continue
+                upstream = v.load(at[count] + lane)
+                v.store(0.0, at[count] + lane)
+                partials = v.partials(op, v.load(y_at + lane), xs)
+                for i, target in zip(self.active, at[count + 1 :]):
+                    if not _is_zero(partials[i]):
+                        target += 0 if i in shared else lane
+                        v.store(_chain(v, op, partials[i], upstream, v.load(target)), target)
+
+
 class _Block:
     """A function of unrolled code for one vector of rows, which keeps what it can in registers."""
 
@@ -209,7 +208,7 @@ class _Block:
         self.sweep, self.schedule, self.layout = sweep, sweep.schedule, sweep.layout
         self.code = Function(sweep.module, 1)
         self.v = Lanes(self.code, self.layout.lanes)
-        self.lane = self.code.arguments[0] if self.layout.tile > self.layout.lanes else 0
+        self.lane: Index = self.code.arguments[0] if self.layout.tile > self.layout.lanes else 0
         self.values: dict[int, Operand] = {}
         self.adjoints: dict[int, Operand] = {}
         self.computed: list[tuple[int, int]] = []  # each step, and the line that follows it
@@ -229,9 +228,7 @@ class _Block:
         for ref in refs:
             op, operands = self.schedule.step(ref)
             xs = [self.value(r) for r in operands]
-            y = v.evaluate(op, xs)
-            # Only `equal` keeps its gate: a `step` may also be NaN.
-            self.values[ref] = y if op is ops.equal else Register(v, v.text(y))
+            y = self.values[ref] = Register(v, v.text(v.evaluate(op, xs)))
             self.computed.append((ref, len(self.code.lines)))
             if _can_raise(op, xs):
                 fault = v.fma(y, 0.0, v.load(at) if fault is None else fault)
