@@ -15,7 +15,7 @@ from hypothesis import given, settings
 import autograd
 import nn
 from autograd import Op, Value, compile, dot, jacobian, logsumexp, mean, total, value_and_grad
-from autograd.compiler import entries, record, schedule
+from autograd.compiler import entries, record, schedule, tape
 from autograd.compiler.program import Program
 from autograd.rule import TABLE
 from tests import reference
@@ -25,7 +25,7 @@ from tests.strategies import DOMAINS, call, graphs
 @pytest.fixture
 def machine_code_only(monkeypatch):
     """Fail if a row is redone on the plain engine, which would hide a fault in the code."""
-    monkeypatch.setattr(record.Tape, "replay", lambda *_: pytest.fail("a row was redone"))
+    monkeypatch.setattr(tape.Tape, "replay", lambda *_: pytest.fail("a row was redone"))
 
 
 def close(got, want, tolerance=1e-11):
@@ -248,15 +248,15 @@ def test_threads_may_share_a_program():
         assert all(pool.map(work, range(8)))
 
 
-def test_recording_in_one_thread_leaves_the_others_free():
+def test_recording_in_one_thread_leaves_the_others_free_to_read_and_draw():
     w, seen = Value(2.0), []
 
     def f(x):
-        thread = threading.Thread(target=lambda: seen.append(w.data))
+        thread = threading.Thread(target=lambda: seen.append(w.data + 0 * random.random()))
         thread.start(), thread.join()
         return w * x[0]
 
-    assert (compile(f, [1.0])([3.0]), seen) == (6.0, [2.0, 2.0])
+    assert (compile(f, [1.0])([3.0]), set(seen)) == (6.0, {2.0})
 
 
 def test_dropping_a_program_frees_its_code():

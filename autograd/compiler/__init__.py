@@ -1,8 +1,8 @@
 """Turns a function of scalars into machine code.
 
-    record          function -> Tape, a flat list of steps
-    simplify        Tape -> Tape in which wide sums are trees and wide layers are matrices
-    schedule        Tape -> stages: unrolled code, loops and matrix products
+    record          function -> `tape`, a flat list of steps
+    simplify        tape -> tape in which wide sums are trees and wide layers are matrices
+    schedule        tape -> stages: unrolled code, loops and matrix products
     layout          where each number lives in the workspace
     sweep           stages -> LLVM IR for the forward and backward pass over a tile of rows
     entries, steps  the loops round that: over a table of rows, or over steps of descent

@@ -12,10 +12,10 @@ from autograd.compiler.entries import readable
 from autograd.compiler.ir import Function, Module
 from autograd.compiler.layout import FINISHED, JOINED, Layout
 from autograd.compiler.machine import host
-from autograd.compiler.record import Tape
 from autograd.compiler.registers import Lanes
 from autograd.compiler.schedule import Schedule, round_up
 from autograd.compiler.steps import Steps, Update
+from autograd.compiler.tape import Tape
 from autograd.compiler.workspace import Kernel, Workspace
 from autograd.reals import Array, Floats
 from autograd.tracing import Guard

@@ -16,9 +16,10 @@ from autograd import calculus
 from autograd.compiler.entries import Rows
 from autograd.compiler.layout import TILE, Layout
 from autograd.compiler.machine import host
-from autograd.compiler.record import Tape, one_output, record
+from autograd.compiler.record import record
 from autograd.compiler.schedule import Schedule
 from autograd.compiler.steps import Steps
+from autograd.compiler.tape import Tape, one_output
 from autograd.compiler.workspace import Kernel, Workspace
 from autograd.engine import Value
 from autograd.reals import Array, Floats, as_array

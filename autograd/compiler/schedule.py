@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from autograd import ops
-from autograd.compiler.record import Step, Tape
 from autograd.compiler.simplify import ROW, simplify
+from autograd.compiler.tape import Step, Tape
 from autograd.reals import Array
 
 LOOP_SIZE = 10  # a run of one op becomes a loop from this many steps up

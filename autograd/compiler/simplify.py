@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import chain
 
 from autograd import ops
-from autograd.compiler.record import Step, Tape
+from autograd.compiler.tape import Step, Tape
 from autograd.lenient import Operators
 from autograd.rule import Op
 
