@@ -9,54 +9,46 @@ from typing import Any, overload
 
 from autograd import ops
 from autograd.engine import Value
-from autograd.lenient import float_partials, lenient_partials
+from autograd.lenient import lenient_partials
 from autograd.reals import Array, as_float
 from autograd.sums import Number
 from autograd.tracing import is_recording
 
 Function = Callable[..., Any]
+_NOT_POINTS = str, bytes, Mapping, Set
+_NO_ARITHMETIC = {ops.add, ops.sub, ops.mul, ops.dot, ops.total}  # in their rules, so no overflow
 
 # The inputs of the functions that are being differentiated further up the call stack.
 _outer_inputs: ContextVar[tuple[Value, ...]] = ContextVar("outer_inputs", default=())
 
 
-def slopes(y: Number, xs: Sequence[Value]) -> list[float]:
-    """Return ∂y/∂x for each x: `backward`, with the gradients kept on the side."""
-    if not isinstance(y, Value):
-        return [0.0] * len(xs)
-    grads: dict[Value | None, float] = {y: 1.0}
-    for out in reversed(y.graph()):
-        if out._op and (upstream := grads.get(out)):
-            operands, numbers = out.operands()
-            for operand, local in zip(operands, float_partials(out._op, out._result, numbers)):
-                if local:
-                    grads[operand] = grads.get(operand, 0.0) + local * upstream
-    return [grads.get(x, 0.0) for x in xs]
+def slopes(ys: Sequence[Number], xs: Sequence[Value]) -> list[Sequence[float]]:
+    """Return ∂y/∂x for each y and x: `backward`, with the gradients kept on the side."""
+    edges = [
+        (out, operand, local)
+        for out in _graph(ys)[-2::-1]
+        if out._op is not None
+        for operand, local in zip(out.operands()[0], out.partials())
+        if operand is not None and local != 0.0
+    ]
+    # With many results, as in a least-squares fit, a sweep forward from each x is quicker.
+    # Past an infinity or a NaN the direction matters, and the answer must be `backward`'s.
+    if len(ys) > len(xs) > 0 and all(math.isfinite(local) for _, _, local in edges):
+        forward = [(operand, out, local) for out, operand, local in reversed(edges)]
+        return list(zip(*[_sweep(x, forward, ys) for x in xs]))
+    return [_sweep(y, edges, xs) for y in ys]
 
 
-def _slope_rows(ys: Sequence[Number], xs: Sequence[Value]) -> list[Sequence[float]]:
-    """Return ∂y/∂x for each y and x, by a sweep back from each y or forward from each x."""
-    if len(ys) > len(xs) > 0:  # a least-squares fit, say: many results that share one graph
-        edges = [
-            (operand, out, local)
-            for out in _graph(ys)[:-1]
-            for operand, local in zip(out.operands()[0], out.partials())
-            if operand is not None and local
-        ]
-        # Past an infinity or a NaN the direction matters, and the answer must be `backward`'s.
-        if all(math.isfinite(local) for _, _, local in edges):
-            return list(zip(*[_forward_slopes(ys, x, edges) for x in xs]))
-    return [slopes(y, xs) for y in ys]
-
-
-def _forward_slopes(
-    ys: Sequence[Number], x: Value, edges: Iterable[tuple[Value, Value, float]]
+def _sweep(
+    start: Number, edges: list[tuple[Value, Value, float]], ends: Sequence[Number]
 ) -> list[float]:
-    found: dict[Number, float] = {x: 1.0}
-    for operand, out, local in edges:
-        if slope := found.get(operand):
-            found[out] = found.get(out, 0.0) + local * slope
-    return [found.get(y, 0.0) for y in ys]
+    """Return the sum over paths from `start` to each end, of the product along the path."""
+    found = {start: 1.0}
+    get = found.get
+    for here, there, local in edges:
+        if (slope := get(here, 0.0)) != 0.0:
+            found[there] = get(there, 0.0) + local * slope
+    return [get(end, 0.0) for end in ends]
 
 
 def _graph(ys: Sequence[Number]) -> list[Value]:
@@ -99,6 +91,8 @@ def _partial_nodes(out: Value) -> list[Any]:
                 f"{v!r} was {then!r} when the graph was built; compute the result again"
             )
     inputs = [x if v is None else v for v, x in zip(operands, numbers)]
+    if out._op in _NO_ARITHMETIC:
+        return list(out._op.partials(out, *inputs))
     return lenient_partials(out._op, out, inputs)
 
 
@@ -147,10 +141,10 @@ def like(x: Any, values: list[Value]) -> Any:
 
 def scalars(x: Any) -> list[Number]:
     """Return the point `x` as a list of floats and `Value`s."""
-    flat = isinstance(x, Iterable) and getattr(x, "ndim", 1) == 1
-    if not flat or isinstance(x, str | bytes | Mapping | Set):
+    flat = hasattr(x, "__iter__") and getattr(x, "ndim", 1) == 1
+    if not flat or isinstance(x, _NOT_POINTS):
         raise TypeError(f"x must be a flat sequence of scalars, got {x!r:.60}")
-    return [v if isinstance(v, Value) else as_float(v, f"x[{i}]") for i, v in enumerate(x)]
+    return [v if isinstance(v, (float, Value)) else as_float(v, f"x[{i}]") for i, v in enumerate(x)]
 
 
 def _differentiate(f: Callable[[Any], list[Number]], x: Any) -> tuple[list[Any], Array]:
@@ -174,7 +168,23 @@ def _differentiate(f: Callable[[Any], list[Number]], x: Any) -> tuple[list[Any],
     if nested:
         return ys, np.array([_slope_nodes(y, xs) for y in ys], dtype=object).reshape(shape)
     values = [y.data if isinstance(y, Value) else y for y in ys]
-    return values, np.array(_slope_rows(ys, xs)).reshape(shape)
+    row = _private_backward(ys[0], xs) if len(ys) == 1 else None
+    return values, np.array(row or slopes(ys, xs)).reshape(shape)
+
+
+def _private_backward(y: Number, xs: list[Value]) -> list[float] | None:
+    """Use `backward`, which is quickest, if no node is older than `xs` and so no one else's."""
+    if not (xs and isinstance(y, Value)) or (nodes := y.graph())[0]._serial < xs[0]._serial:
+        return None
+    nodes += xs
+    before = [v.grad for v in nodes]
+    for x in xs:
+        x.grad = 0.0
+    y.backward()
+    row = [x.grad for x in xs]
+    for v, grad in zip(nodes, before):
+        v.grad = grad
+    return row
 
 
 def value_and_grad(f: Function) -> Callable[..., tuple[Any, Array]]:

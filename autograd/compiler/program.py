@@ -108,17 +108,8 @@ class Program:
         value, slopes = loss.item() / n, gradient[space.kernel.homes]
         gradient.fill(0.0)
         self._idle[key].append(space)
-        if not np.isfinite(value + slopes.sum()):
-            value, slopes = 0.0, np.zeros(len(slopes))
-            for row in rows.tolist():
-                (y,) = self._tape.replay(row)
-                value += _data(y) / n
-                slopes = np.array(
-                    [
-                        a + b / n
-                        for a, b in zip(slopes.tolist(), calculus.slopes(y, self._tape.leaves))
-                    ]
-                )
+        if not (np.isfinite(value) and np.isfinite(slopes).all()):
+            value, slopes = self._redo_backward(rows)
         for leaf, slope in zip(self._tape.leaves, slopes.tolist()):
             leaf.grad += slope
         return value
@@ -215,13 +206,23 @@ class Program:
         ys = ys.reshape(len(rows), *self._tape.shape)
         return (ys, slopes) if gradient else ys
 
+    def _redo_backward(self, rows: Floats) -> tuple[float, Floats]:
+        """Return the plain engine's mean over `rows`, and its gradient."""
+        sums = np.zeros(1 + len(self._tape.leaves))
+        for row in rows.tolist():
+            ys = self._tape.replay(row)
+            terms = _data(ys[0]), *calculus.slopes(ys, self._tape.leaves)[0]
+            with np.errstate(all="ignore"):
+                sums += np.divide(terms, len(rows))
+        return sums[0].item(), sums[1:]
+
     def _redo(self, x: Floats, y: Floats, slopes: Floats | None) -> None:
         """Overwrite one row's results with the plain engine's."""
         xs = [Value(number) for number in x.tolist()]
         ys = self._tape.replay(xs)
         y.flat[:] = [_data(result) for result in ys]
         if slopes is not None:
-            slopes[:] = calculus.slopes(ys[0], xs)
+            slopes[:] = calculus.slopes(ys, xs)[0]
 
 
 def _data(y: Value | float) -> float:
