@@ -76,18 +76,17 @@ MEMORY = """
 import resource, numpy as np, nn
 def peak():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KiB
-model, source = nn.MLP(20, [32, 3]), np.random.default_rng(0)
-nn.fit(model, source.normal(size=(64, 20)), np.zeros(64), epochs=1, batch_size=64)
+source = np.random.default_rng(0)
+X, y = source.normal(size=(64, 20)), source.integers(0, 3, 64)
+for done in range(1, 301):  # ten shapes in turn, so that each is compiled afresh
+    nn.fit(nn.MLP(20, [2 + done % 10, 3]), X, y, epochs=1)
+    if done in (20, 100, 300):
+        print(f"Peak memory of the process after {done} small fits: {peak():.0f} MiB")
 X, y = source.normal(size=(1_000_000, 20)), source.integers(0, 3, 1_000_000)
-before = peak()
-print(f"Peak memory over that of the process with {(X.nbytes + y.nbytes) / 2**20:.0f} MiB of data:")
-for epochs in (1, 10):
-    nn.fit(model, X, y, epochs=epochs, batch_size=64)
-    print(f"  after {epochs} more epochs: {peak() - before:.0f} MiB")
-for count in (50, 150):
-    for i in range(count):
-        nn.fit(nn.MLP(20, [2 + i % 10, 3]), X[:64], y[:64], epochs=1)
-    print(f"  after {count} more fits, each compiled afresh: {peak() - before:.0f} MiB")
+before, size = peak(), (X.nbytes + y.nbytes) / 2**20
+for epochs in (1, 3, 20):
+    nn.fit(nn.MLP(20, [32, 3]), X, y, epochs=epochs, batch_size=64)
+    print(f"Peak beyond {size:.0f} MiB of data, {epochs} epochs: {peak() - before:.0f} MiB")
 """
 
 
