@@ -354,6 +354,7 @@ class Value(Scalar):
         return f"Value(data={self._data!r}, grad={self.grad!r}{label})"
 
     def __getstate__(self) -> tuple[object, ...]:
+        refuse("copies or pickles a Value")
         state: Any = super().__getstate__()
         attributes, slots = state
         if self.grad is UNREACHED:

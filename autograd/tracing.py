@@ -46,7 +46,7 @@ def refuse(action: str) -> None:
     if recording := recordings.get(get_ident()):
         recording.error = TraceError(
             f"the function {action}, which a recording cannot follow; "
-            "make choices inside the graph, with where(c, a, b), maximum or minimum"
+            "make choices inside the graph, with where(c, a, b), maximum, minimum or nn.one_hot"
         )
         raise recording.error
 

@@ -17,6 +17,8 @@ from nn.optim import Optimizer
 if TYPE_CHECKING:
     from autograd.compiler.descent import Descent
 
+_BAD_DATA = ValueError, TypeError, LookupError, ZeroDivisionError
+
 
 class Trainer:
     """One run of training. On leaving its `with` block, the model holds the last good weights."""
@@ -43,7 +45,7 @@ class Trainer:
         first = self.sample_loss(X[0].tolist(), y[0].tolist())
         self.parameters = model.parameters() if hasattr(model, "parameters") else []
         held = set(optimizer.params)
-        if self.parameters and held.isdisjoint(self.parameters) and held.isdisjoint(first.graph()):
+        if held.isdisjoint(self.parameters) and held.isdisjoint(first.graph()):
             raise ValueError("the optimiser holds none of this model's parameters")
         self.descent = self._compile(first.data) if compile else None
 
@@ -65,8 +67,9 @@ class Trainer:
             return recorded[-1]
 
         try:
-            if getattr(optimizer.step, "__func__", None) is not Optimizer.step:
-                raise TypeError("the optimiser has a step() of its own")
+            for name in ("step", "rates", "update"):  # another's may not mean the same compiled
+                if getattr(getattr(optimizer, name), "__module__", "") != Optimizer.__module__:
+                    raise TypeError(f"the optimiser has its own {name}()")
             tape = record(row_loss, np.append(X[0], y[0]).tolist(), optimizer.params)
             if abs(recorded[0].data - first_loss) > 1e-9 * (1 + abs(first_loss)):
                 raise TypeError("the loss differs when its inputs are Values")
@@ -129,7 +132,7 @@ class Trainer:
             for row in rows:
                 try:
                     value = self.sample_loss(self.X[row].tolist(), self.y[row].tolist())
-                except ValueError as error:
+                except _BAD_DATA as error:
                     error.add_note(f"This happened at row {row} of the data.")
                     raise
                 if not math.isfinite(value.data):
@@ -157,7 +160,7 @@ class Trainer:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # Only the loss knows which targets are valid. The first epoch meets every row, so undoing
         # it means that bad data never changes a weight.
-        if isinstance(error, ValueError | TypeError | LookupError) and self.done < self.per_epoch:
+        if isinstance(error, _BAD_DATA) and self.done < self.per_epoch:
             self.unwritten = self.initial
         self._write()
         for p in (*self.parameters, *self.optimizer.params):

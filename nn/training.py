@@ -62,7 +62,9 @@ def fit(
     batch = min(whole(batch_size, "batch_size"), n)
     shuffler = np.random.default_rng(generator(seed).getrandbits(64))
     if optimizer is None:
-        optimizer = Adam(model.parameters(), lr=0.01)  # type: ignore[attr-defined]
+        if not hasattr(model, "parameters"):
+            raise TypeError("fit needs a Module, or else an optimizer that holds the parameters")
+        optimizer = Adam(model.parameters(), lr=0.01)
 
     history = History()
     trainer = Trainer(model, loss, optimizer, X, y, batch, compile)

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import operator
 import pickle
 import random
 import threading
@@ -15,7 +16,7 @@ from hypothesis import given, settings
 import autograd
 import nn
 from autograd import Op, Value, compile, dot, jacobian, logsumexp, mean, total, value_and_grad
-from autograd.compiler import entries, record, schedule, tape
+from autograd.compiler import entries, ir, record, schedule, simplify, tape, workspace
 from autograd.compiler.program import Program
 from autograd.rule import TABLE
 from tests import reference
@@ -108,6 +109,7 @@ def test_wide_graphs_agree_at_every_vector_width(any_vector_width, machine_code_
 @pytest.mark.parametrize("optimised", [True, False])
 def test_long_graphs_agree_across_blocks(optimised, monkeypatch, machine_code_only):
     monkeypatch.setattr(schedule, "BLOCK_SIZE", 20)
+    monkeypatch.setattr(ir, "PIECE", 5000)
     monkeypatch.setattr(entries, "OPTIMISE_UP_TO", 10**6 if optimised else 0)
 
     def f(x):
@@ -122,8 +124,10 @@ def test_long_graphs_agree_across_blocks(optimised, monkeypatch, machine_code_on
 
 def test_a_wide_layer_needs_no_more_code_than_a_narrow_one(monkeypatch):
     sizes = []
-    text = entries.Module.text
-    monkeypatch.setattr(entries.Module, "text", lambda m: sizes.append(len(text(m))) or text(m))
+    pieces = ir.Module.pieces
+    monkeypatch.setattr(
+        ir.Module, "pieces", lambda m: sizes.append(len("".join(pieces(m)))) or pieces(m)
+    )
     for width in (40, 400):
         model = nn.MLP(width, [width, width], seed=0)
         compile(lambda x, model=model: nn.cross_entropy(model(x), 0), [0.0] * width)([1.0] * width)
@@ -141,6 +145,53 @@ def test_several_results_give_arrays_and_a_jacobian(machine_code_only):
     close(program.jacobian(rows), [jacobian(f)(row) for row in rows])
     with pytest.raises(TypeError, match="use jacobian"):
         program.value_and_grad(rows[0])
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_a_tall_jacobian_agrees_for_every_op(name, machine_code_only):
+    count = DOMAINS[name].counts[-1]
+
+    def f(x):
+        runs = [[x[i % 2] * (0.1 + 0.03 * k) + 0.1 * i for i in range(count)] for k in range(20)]
+        return [*(call(name, [r[0], 3.0] if name == "pow_const" else r) for r in runs), 1.0, x[0]]
+
+    rows = [[0.5, 1.2], [1.1, 0.3]]
+    close(compile(f, rows[0]).jacobian(rows), [jacobian(f)(row) for row in rows])
+
+
+@pytest.mark.parametrize(
+    "neuron",
+    [
+        lambda ws, x: sum(w * v for w, v in zip(ws, x)) + ws[0],
+        lambda ws, x: np.array(ws) @ np.array(x),
+        lambda ws, x: x[0] + total(v * w for w, v in zip(ws, x)) + x[1] * x[2] + 2.0,
+    ],
+)
+def test_a_layer_written_by_hand_becomes_a_matrix(neuron, machine_code_only):
+    rows = [neuron.w for neuron in nn.Layer(12, 12, seed=0).neurons]
+
+    def f(x):
+        return logsumexp([neuron(ws, x) for ws in rows])
+
+    xs = np.random.default_rng(0).normal(size=(3, 12)).tolist()
+    steps = simplify.simplify(record.record(f, xs[0])).steps
+    assert sum(op is simplify.ROW for op, _ in steps) == 12
+    assert_agrees(f, xs)
+
+
+@pytest.mark.parametrize("scale", [operator.mul, operator.truediv])
+def test_masked_logits_stay_in_machine_code(scale, machine_code_only):
+    t = Value(1.0)
+    loss = compile(lambda x: nn.cross_entropy([scale(z, t) for z in x], 0), [0.0] * 3)
+    assert (loss.backward([[0.0, 0.0, -math.inf]]), t.grad) == (math.log(2), 0.0)
+
+
+def test_a_long_batch_goes_in_pieces(monkeypatch):
+    monkeypatch.setattr(workspace, "WORK_PER_CALL", 1)
+    w, rows = Value(2.0), np.arange(21.0)[:, None]
+    program = compile(lambda x: w * x[0] * x[0], [0.0])
+    close(np.column_stack(program.value_and_grad(rows)), np.hstack([2 * rows**2, 4 * rows]))
+    close([program.backward(rows), w.grad], [2 * np.mean(rows**2), np.mean(rows**2)])
 
 
 @pytest.mark.parametrize(

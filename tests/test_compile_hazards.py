@@ -1,6 +1,7 @@
 """Each way in which a compiled program could differ silently from the plain function."""
 
 import contextlib
+import copy
 import itertools
 import math
 import random
@@ -11,6 +12,7 @@ import pytest
 import autograd
 import nn
 from autograd import Op, TraceError, Value, compile, value_and_grad, where
+from autograd.compiler.tape import Tape
 from autograd.rule import TABLE
 from tests.strategies import DOMAINS, call
 
@@ -28,6 +30,8 @@ LOOKS = {
     "format": lambda x: x[0] * float(f"{x[0]:.3f}"),
     "an operand's data": lambda x: x[0] * (x[0] * 2).inputs[0].data,
     "state_dict": lambda x: x[0] * nn.Neuron(1, seed=0).state_dict()["bias"],
+    "copy": lambda x: copy.copy(W) * x[0],
+    "deepcopy": lambda x: copy.deepcopy(x)[0],
     "writing data": lambda x: setattr(W, "data", 2.0),
     "backward": lambda x: (x[0] * W).backward(),
 }
@@ -52,7 +56,7 @@ def test_a_failed_recording_leaves_values_readable():
     assert W > 1
 
 
-COUNTER, GENERATOR = itertools.count(), np.random.default_rng(0)
+COUNTER, GENERATOR, PRIVATE = itertools.count(), np.random.default_rng(0), random.Random(0)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +66,8 @@ COUNTER, GENERATOR = itertools.count(), np.random.default_rng(0)
         lambda x: x[0] + Value(GENERATOR.normal()),
         lambda x: x[0] * 2 if random.random() < 1e-9 else x[0],
         lambda x: x[0] * 2 if np.random.rand() < 1e-9 else x[0],
+        lambda x: x[0] * 2 if GENERATOR.random() < 1e-9 else x[0],
+        lambda x: x[0] * 2 if PRIVATE.gauss(0, 1) > 9 else x[0],
         lambda x: x[0].sin() if next(COUNTER) % 2 else x[0].cos(),
         lambda x: x[0] * (W, TWIN)[next(COUNTER) % 2],
     ],
@@ -184,10 +190,23 @@ def test_a_bad_label_is_refused_at_every_call_and_no_gradient_is_added(label):
     assert w.grad == 0.0
 
 
-def test_backward_redoes_a_batch_that_is_not_finite():
-    w = Value(0.0)
-    program = compile(lambda x: (w * x[0]).sqrt() + w * 3, [1.0])
-    assert (program.backward([[0.0], [0.0]]), w.grad) == (0.0, 3.0)
+def test_backward_redoes_only_the_rows_that_need_it(monkeypatch):
+    w, redone, replay = Value(1.0), [], Tape.replay
+    monkeypatch.setattr(Tape, "replay", lambda tape, x: redone.append(x) or replay(tape, x))
+    program = compile(lambda x: ((x[0] - w) * (x[0] - w)).sqrt(), [2.0])
+    assert program.backward([[4.0]] * 49 + [[1.0]] + [[4.0]] * 50) == pytest.approx(2.97)
+    assert (w.grad, redone) == (pytest.approx(-0.99), [[1.0]])
+
+
+def test_an_op_that_catches_its_own_error_gives_its_own_answer():
+    def value(x):
+        try:
+            return autograd.atan(1 / x)
+        except ZeroDivisionError:
+            return 0.0
+
+    program = compile(lambda x: Op("acot", value, lambda y, x: (-1 / (1 + x * x),))(x[0]), [1.0])
+    assert program([[1.0], [0.0]]).tolist() == [math.pi / 4, 0.0]
 
 
 def test_an_op_that_swallows_the_compilers_probe_is_called_back():

@@ -14,7 +14,7 @@ import pytest
 
 import nn
 from autograd import Op, Value, dot, mean, total
-from autograd.compiler import descent, machine, record, team
+from autograd.compiler import descent, machine, record, team, workspace
 from nn import trainer, training
 from tests import reference
 
@@ -171,8 +171,14 @@ def test_an_op_that_is_called_back():
     assert_compiled_equals_plain(lambda: nn.MLP(4, [5, 3], activation=erf, seed=0), *data(20, 4))
 
 
+def small_calls(monkeypatch):
+    monkeypatch.setattr(descent, "_recent", {})
+    for module in (descent, workspace):
+        monkeypatch.setattr(module, "WORK_PER_CALL", 1)
+
+
 def test_a_batch_may_be_done_in_pieces(monkeypatch):
-    monkeypatch.setattr(descent, "WORK_PER_CALL", 1)
+    small_calls(monkeypatch)
     assert_compiled_equals_plain(lambda: nn.MLP(4, [5, 3], seed=0), *data(45, 4), batch_size=20)
 
 
@@ -210,6 +216,16 @@ class Clipped(nn.SGD):
         super().step()
 
 
+class Slowing(nn.SGD):
+    def rates(self, step):
+        return self.lr / (1 + self.steps), 0.0, 0.0
+
+
+class Centred(nn.SGD):
+    def update(self, w, g, memory, *rates):
+        return super().update(w, g - np.mean(g), memory, *rates)
+
+
 @pytest.mark.parametrize(
     ("wrap", "optimizer", "reason"),
     [
@@ -217,6 +233,8 @@ class Clipped(nn.SGD):
         (lambda z, x: [v * math.tanh(x[0]) for v in z], nn.SGD, "plain number"),
         (lambda z, x: z if isinstance(x[0], float) else [*z[1:], z[0]], nn.SGD, "differs"),
         (lambda z, x: z, Clipped, "step"),
+        (lambda z, x: z, Slowing, "rates"),
+        (lambda z, x: z, Centred, "update"),
     ],
 )
 def test_what_cannot_be_recorded_trains_on_the_plain_engine_and_says_why(wrap, optimizer, reason):
@@ -353,7 +371,8 @@ def test_threads_that_share_a_batch_give_the_plain_result(threads, in_pieces, mo
     monkeypatch.setattr(team, "available", lambda: threads)
     monkeypatch.setattr(descent, "WORK_PER_THREAD", 1)
     monkeypatch.setattr(descent, "ROWS_PER_THREAD", 1)
-    monkeypatch.setattr(descent, "WORK_PER_CALL", 1 if in_pieces else 10**9)
+    if in_pieces:
+        small_calls(monkeypatch)
     X, _ = data(90, 16)
     assert_compiled_equals_plain(lambda: Tied(16), X, X, loss=nn.mse, batch_size=70)
     assert list(descent._recent.values())[-1].layout.threads == threads

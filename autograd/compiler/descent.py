@@ -13,15 +13,14 @@ from autograd.compiler.ir import Function, Module
 from autograd.compiler.layout import FINISHED, JOINED, Layout
 from autograd.compiler.machine import host
 from autograd.compiler.registers import Lanes
-from autograd.compiler.schedule import Schedule, round_up
-from autograd.compiler.steps import Steps, Update
+from autograd.compiler.schedule import Schedule
+from autograd.compiler.steps import Arguments, Steps, Update
 from autograd.compiler.tape import Tape
-from autograd.compiler.workspace import Kernel, Workspace
+from autograd.compiler.workspace import WORK_PER_CALL, Kernel, Workspace
 from autograd.reals import Array, Floats
 from autograd.tracing import Guard
 
-# Python notices Ctrl-C only between calls, so a call does about this many multiply-adds at most.
-WORK_PER_CALL = 500_000_000
+MOST_STEPS = 16_384  # in a call, as each takes a row of rates and a loss
 # A thread is worth its meetings only for this many rows, and this much work, in each batch.
 ROWS_PER_THREAD, WORK_PER_THREAD = 16, 60_000
 
@@ -63,7 +62,7 @@ class Descent:
         key = tape.form(), kinds, batch, shape, rule, host(), cores
         kernel = _recent.pop(key, None) if reusable else None
         if kernel is None:
-            schedule = Schedule(tape, host().lanes, trained)
+            schedule = Schedule(tape, trained)
             threads = max(1, min(cores, schedule.work * batch // WORK_PER_THREAD))
             layout = Layout(schedule, batch, memories, threads)
             kernel = Kernel(Steps(schedule, layout, self.tables, update, rates))
@@ -76,10 +75,8 @@ class Descent:
         self.space = Workspace(kernel, tape.leaves)
         self.helpers = ThreadPoolExecutor(team.MOST_THREADS)  # which starts threads only on demand
         self.places = np.add.outer([layout.theta, *layout.memory], kernel.homes)
-        self.rows_per_call = round_up(
-            WORK_PER_CALL // kernel.work + 1, layout.tile * layout.threads
-        )
-        self.steps_per_call = max(1, WORK_PER_CALL // (kernel.work * batch + 20 * trained))
+        affordable = WORK_PER_CALL // (kernel.work * batch + 20 * trained)
+        self.steps_per_call = max(1, min(MOST_STEPS, affordable))
 
     def start_from(self, memory: Sequence[Floats]) -> None:
         """Take the weights from the leaves, and the rule's memory from `memory`."""
@@ -95,9 +92,12 @@ class Descent:
         space, n, steps = self.space, len(self.tables[0]), len(rates)
         losses = np.zeros((steps, len(space.regions)))
         size = self.batch if steps > 1 else min(self.batch, n - first)
-        for low in range(0, size, self.rows_per_call):
-            rows = n, self.batch, first, steps, low, low + self.rows_per_call
-            space.set_arguments(order, rates, losses, *rows, space.stride, *self.tables)
+        piece = space.kernel.rows_per_call if steps == 1 else size
+        for low in range(0, size, piece):
+            rows = n, self.batch, low + piece, low, first
+            space.set_arguments(
+                *Arguments(order, losses, *rows, steps, rates, space.stride), *self.tables
+            )
             space.regions[:, JOINED : FINISHED + 1] = 0
             try:
                 helping = [self.helpers.submit(space.run) for _ in space.regions[1:]]

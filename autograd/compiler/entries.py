@@ -17,7 +17,7 @@ from autograd.compiler.schedule import Schedule, Unrolled
 from autograd.compiler.sweep import Sweep
 from autograd.reals import Array
 
-OPTIMISE_UP_TO = 16_000  # unrolled steps; optimising triples the time to compile
+OPTIMISE_UP_TO = 32_000  # operands in unrolled code; optimising triples the time to compile
 
 # Tables of these types are read where they lie: the LLVM type, and the way to a double.
 _ELEMENTS = {np.dtype("f8"): ("double", "bitcast"), np.dtype("f4"): ("float", "fpext")}
@@ -38,7 +38,8 @@ class Entry:
 
     def __init__(self, schedule: Schedule, layout: Layout) -> None:
         self.schedule, self.layout = schedule, layout
-        unrolled = sum(len(stage.refs) for stage in schedule.stages if isinstance(stage, Unrolled))
+        blocks = [stage.refs for stage in schedule.stages if isinstance(stage, Unrolled)]
+        unrolled = sum(len(schedule.step(ref)[1]) for refs in blocks for ref in refs)
         self.module = Module(optimise=unrolled <= OPTIMISE_UP_TO)
         self.code = Function(self.module)
         self.sweep = Sweep(self.module, schedule, layout)
@@ -119,6 +120,7 @@ class Rows(Entry):
                         y = one.load(slots + j * layout.tile + lane) - fault
                         code.store("double", y, self.element(address, (start + lane) * columns + j))
                         check.set(one.fma(y, 0.0, check.get()))
-            for at in code.range(0, width * layout.tile * gradient, layout.lanes):
-                Lanes(code, layout.lanes).store(0.0, layout.adjoints + at)
+            if gradient:
+                for at in code.range(0, width * layout.tile, layout.lanes):
+                    Lanes(code, layout.lanes).store(0.0, layout.adjoints + at)
         self.finish(check.get())

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
+PIECE = 400_000  # characters of IR
+
 
 class Int:
     """A 64-bit integer known only at run time, plus a constant that is kept apart."""
@@ -65,11 +67,16 @@ class Module:
         self.table += entries
         return len(self.table) - len(entries)
 
-    def text(self) -> str:
-        definitions = [
-            "define " + text.replace("@NAME", name) for text, name in self.functions.items()
-        ]
-        return "\n".join([*self.declarations, *definitions])
+    def pieces(self) -> Iterator[str]:
+        """Yield the program in pieces that LLVM is soon done with, so that Ctrl-C is heard."""
+        declared, defined, size = list(self.declarations), [], 0
+        for count, (text, name) in enumerate(self.functions.items(), 1):
+            defined.append(text.replace("@NAME", name))
+            size += len(text)
+            if size > PIECE or count == len(self.functions):
+                yield "\n".join([*declared, *(f"define {text}" for text in defined)])
+                declared += [f"declare {text.partition(' {')[0]}" for text in defined]
+                defined, size = [], 0
 
 
 class Function:

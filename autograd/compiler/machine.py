@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import platform
 import weakref
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -46,9 +47,9 @@ def host() -> Host:
 
 
 class MachineCode:
-    """One compiled module. `run(workspace)` calls its entry without the GIL."""
+    """One compiled program. `run(workspace)` calls its entry without the GIL."""
 
-    def __init__(self, text: str, entry: str, *, optimise: bool) -> None:
+    def __init__(self, pieces: Iterable[str], entry: str, *, optimise: bool) -> None:
         llvm = _llvm()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             cpu=llvm.get_host_cpu_name(),
@@ -58,14 +59,16 @@ class MachineCode:
         )
         # A context of its own, because a context keeps every constant that it has ever seen.
         context = llvm.create_context()
-        module = llvm.parse_assembly(text, context)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), machine)
+        weakref.finalize(self, _free, engine, context).atexit = False
         with llvm.create_module_pass_manager() as passes:
             passes.add_sroa_pass()
             passes.add_dead_code_elimination_pass()
-            passes.run(module)
-        engine = llvm.create_mcjit_compiler(module, machine)
-        weakref.finalize(self, _free, engine, context).atexit = False
-        engine.finalize_object()
+            for text in pieces:
+                module = llvm.parse_assembly(text, context)
+                passes.run(module)
+                engine.add_module(module)
+                engine.finalize_object()
         address = engine.get_function_address(entry.removeprefix("@"))
         self.run = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(address)
 

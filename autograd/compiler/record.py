@@ -6,6 +6,7 @@ import pickle
 import random
 import sys
 from collections.abc import Container, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -30,13 +31,12 @@ def record(f: Function, example: Sequence[float], leaves: Sequence[Value] = ()) 
 
     The tape's leaves start with `leaves`, whether or not `f` uses them.
     """
-    tape, numbers = _record_once(f, example, leaves)
-    generators = _generators()
-    again, same_numbers = _record_once(f, example, tape.leaves)
-    # Two coin flips often agree, but they cannot leave the generators as they were.
-    if (tape.form(), numbers) != (again.form(), same_numbers) or (
-        generators != _generators() and _draws_random_numbers(f, example)
-    ):
+    generators: set[object] = set()
+    tape, numbers = _record_once(partial(_watched, f, generators), example, leaves)
+    # Two coin flips often agree, but they cannot leave their generator as it was.
+    first = tape.form(), numbers, [*map(pickle.dumps, generators)]
+    again, numbers = _record_once(f, example, tape.leaves)
+    if first != (again.form(), numbers, [*map(pickle.dumps, generators)]):
         raise TraceError(
             "the function did different things on two calls with one input: "
             "pass random numbers and other changing state in as inputs"
@@ -44,26 +44,21 @@ def record(f: Function, example: Sequence[float], leaves: Sequence[Value] = ()) 
     return tape
 
 
-def _generators() -> object:
-    return random.getstate(), pickle.dumps(np.random.get_state())
-
-
-def _draws_random_numbers(f: Function, example: Sequence[float]) -> bool:
-    """Watch one more call, as it may have been another thread that moved a generator."""
-    owners = set()
-    if sys.getprofile():  # someone else is watching, and there can be only one
-        return True
+def _watched(f: Function, found: set[object], x: list[Value]) -> Any:
+    """Call `f`, and collect the random generators that it draws from."""
+    kinds = {random.Random, np.random.RandomState, np.random.Generator}
 
     def watch(frame: object, event: str, called: Any) -> None:
-        if event == "c_call":
-            owners.add(type(getattr(called, "__self__", None)))
+        if event == "c_call" and type(called.__self__) in kinds:
+            found.add(called.__self__)
 
+    if sys.getprofile():  # a profiler is watching, and there can be only one
+        return f(x)
     sys.setprofile(watch)
     try:
-        _record_once(f, example, ())
+        return f(x)
     finally:
         sys.setprofile(None)
-    return not owners.isdisjoint((random.Random, np.random.RandomState))
 
 
 def _record_once(

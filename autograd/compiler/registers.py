@@ -12,7 +12,7 @@ from autograd import ops
 from autograd.compiler import vector_math
 from autograd.compiler.ir import Function, Index, vector
 from autograd.compiler.layout import CALLBACK
-from autograd.lenient import LenientOp, Operators, float_partials, one_each
+from autograd.lenient import CAN_RAISE, LenientOp, Operators, float_partials, one_each
 from autograd.reals import as_float
 from autograd.rule import Op
 from autograd.tracing import Guard
@@ -38,7 +38,10 @@ class Register(Operators):
         return self.source
 
     def apply(self, op: Op, xs: Sequence[Any]) -> Any:
-        return self.lanes.evaluate(op, xs)
+        y = self.lanes.evaluate(op, xs)
+        if op in CAN_RAISE:
+            self.lanes.risky.append(y)
+        return y
 
     def _opaque(self, *_: object) -> NoReturn:
         self.lanes.peeked = True
@@ -57,6 +60,7 @@ class Lanes:
         self.code, self.count = code, count
         self.kind = vector(count)
         self.peeked = False
+        self.risky: list[Operand] = []  # results of the ops that may raise, within rules
 
     def text(self, x: Operand) -> str:
         if isinstance(x, Register):
@@ -192,7 +196,7 @@ class Lanes:
         if len(xs) == 1 and strict.value in _C_LIBRARY:
             return self.library(_C_LIBRARY[strict.value], *xs)
         registers = [x if isinstance(x, Register) else Register(self, self.text(x)) for x in xs]
-        seen = self._see_into(lambda: [strict.value(*registers)])
+        seen = self._see_into(strict, lambda: [strict.value(*registers)])
         return seen[0] if seen else self.callback(op, xs)
 
     def partials(self, op: Op, y: Operand, xs: Sequence[Operand]) -> Sequence[Operand]:
@@ -203,14 +207,17 @@ class Lanes:
                 self, lambda: self.callback(lambda y, *xs: float_partials(op, y, xs)[i], (y, *xs))
             )
 
-        seen = self._see_into(lambda: one_each(op, op.partials(y, *xs), len(xs)))
+        seen = self._see_into(op, lambda: one_each(op, op.partials(y, *xs), len(xs)))
         return seen or [later(i) for i in range(len(xs))]
 
-    def _see_into(self, rule: Callable[[], Sequence[Any]]) -> list[Operand] | None:
-        """Run a rule on registers, or return None if it needs real numbers."""
-        outer, self.peeked = self.peeked, False
+    def _see_into(self, op: Op, rule: Callable[[], Sequence[Any]]) -> list[Operand] | None:
+        """Run one of `op`'s rules on registers, or return None if it needs real numbers."""
+        outer, self.peeked, start = self.peeked, False, len(self.risky)
         try:
             ys = [_operand(y) for y in rule()]
+            # A user's rule may catch an error and give some other answer, so those become NaN.
+            for risk in () if op.built_in else self.risky[start:]:
+                ys = [self.fma(risk, 0.0, y) for y in ys]
             return None if self.peeked else ys
         except Exception:  # the callback meets any real error again, and the plain engine too
             return None

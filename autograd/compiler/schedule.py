@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from autograd import ops
+from autograd.compiler.machine import host
 from autograd.compiler.simplify import ROW, simplify
 from autograd.compiler.tape import Step, Tape
 from autograd.reals import Array
@@ -54,9 +55,9 @@ def round_up(n: int, multiple: int) -> int:
 class Schedule:
     """The stages that compute a tape, and its gradient for the inputs or the first leaves."""
 
-    def __init__(self, tape: Tape, pad: int, trained: int = 0, *, of_inputs: bool = False) -> None:
+    def __init__(self, tape: Tape, trained: int = 0, *, of_inputs: bool = False) -> None:
         self.tape = tape = simplify(tape)
-        self.pad, self.trained = pad, trained
+        self.pad, self.trained = host().lanes, trained
         self.slots = {ref: ref for ref in range(tape.width)}
         self.slot_count = tape.width
         self.matrices = self._find_matrices()

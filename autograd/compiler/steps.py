@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,13 +20,23 @@ from autograd.reals import Array
 Update = Callable[..., Sequence[Any]]
 
 
-class Steps(Entry):
-    """Takes `steps` batches from `order`, starting `first` rows into an epoch of `n` rows.
+class Arguments(NamedTuple):
+    """What `Steps` is called with, before the tables. Arrays are passed by address."""
 
-    Arguments: order, rates, losses, n, batch, first, steps, low, high, the distance between the
-    threads' regions, and the tables. Only rows `low` to `high` of a batch are worked on, so that
-    a huge one can be done in pieces. Without `update`, the gradient is left in the workspace.
-    """
+    order: Any  # the rows to visit, epoch after epoch
+    losses: Any  # gains each step's summed loss, for each thread
+    n: Any  # rows in an epoch
+    batch: Any
+    high: Any  # only rows `low` to `high` of a batch are done, so a huge one can go in pieces
+    low: Any = 0
+    first: Any = 0  # how far into an epoch `order` starts
+    steps: Any = 1
+    rates: Any = 0  # a row for each step
+    stride: Any = 0  # between the threads' regions
+
+
+class Steps(Entry):
+    """Takes steps of descent. Without `update`, it leaves a batch's gradient in the workspace."""
 
     def __init__(
         self,
@@ -38,8 +48,8 @@ class Steps(Entry):
     ) -> None:
         super().__init__(schedule, layout)
         code, threads = self.code, layout.threads
-        arguments = self.arguments(10 + len(like))
-        self.order, rates, losses, n, batch, first, steps, low, high, stride, *tables = arguments
+        arguments = self.arguments(len(Arguments._fields) + len(like))
+        self.order, losses, n, batch, high, low, first, steps, rates, stride, *tables = arguments
         self.tables = list(zip(tables, like))
         self.team = team = Team(code, threads, stride)
 
@@ -94,7 +104,7 @@ class Steps(Entry):
     def _gather(self) -> None:
         """Bring each leaf's gradient together at its home."""
         layout, one, v = self.layout, self.one, Lanes(self.code, self.layout.lanes)
-        for i in self.code.range(0, self.schedule.loose_count * (v.count > 1), v.count):
+        for i in self.code.range(0, self.schedule.loose_count if v.count > 1 else 0, v.count):
             square = [layout.lane_gradient + (i + j) * v.count for j in range(v.count)]
             by_lane = v.transpose([v.load(at) for at in square])
             v.store(v.evaluate(ops.total, by_lane), layout.gradient + i)

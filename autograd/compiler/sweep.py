@@ -6,6 +6,7 @@ so the next tile finds zeros.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -13,7 +14,6 @@ from typing import Any
 from autograd import ops
 from autograd.compiler.ir import Function, Index, Module
 from autograd.compiler.layout import Layout
-from autograd.compiler.machine import host
 from autograd.compiler.matrix import Product
 from autograd.compiler.registers import Lanes, Operand, Register
 from autograd.compiler.schedule import Loop, Matrix, Schedule, Unrolled, round_up
@@ -21,16 +21,23 @@ from autograd.lenient import CAN_RAISE, LenientOp
 from autograd.rule import Op
 
 
-def _can_raise(op: Op, xs: Sequence[Operand]) -> bool:
-    if op is ops.div and isinstance(xs[1], float):
-        return not xs[1]
-    return op in CAN_RAISE or not (op.built_in or isinstance(op, LenientOp))
+def _risk(v: Lanes, op: Op, xs: Sequence[Operand], y: Operand) -> Operand | None:
+    """Return a number that is not finite wherever Python might raise, if it ever might."""
+    if op is ops.div:  # not `y`, as a masked logit may be divided
+        if isinstance(xs[1], float) and xs[1]:
+            return None
+        return v.select(v.test(xs[1], "oeq", 0.0), math.nan, 0.0)
+    return y if op in CAN_RAISE or not (op.built_in or isinstance(op, LenientOp)) else None
 
 
-def _chain(v: Lanes, op: Op, local: Operand, upstream: Operand, so_far: Operand | None) -> Any:
-    """Return so_far + local × upstream."""
-    if isinstance(local, float) or op in (ops.mul, ops.dot, ops.times, ops.exp):
-        # Here 0 × ∞ is left to give NaN. That is rare, and the plain engine redoes the row.
+def _chain(
+    v: Lanes, op: Op, operand: int, local: Operand, upstream: Operand, so_far: Operand | None
+) -> Any:
+    """Return so_far + local × upstream, for the adjoint of `operand`."""
+    # Where a product's 0 × ∞ is rare it is left to give NaN, and the plain engine redoes the row.
+    # It is not rare for a leaf that scales masked logits.
+    rare = op in (ops.dot, ops.times, ops.exp) or (op is ops.mul and operand >= 0)
+    if rare or isinstance(local, float):
         if so_far is not None:
             return v.fma(local, upstream, so_far)
         return v.binary("fmul", local, upstream)
@@ -114,7 +121,7 @@ class Sweep:
         w = self.layout.theta + matrix.start
         if tile == 1:  # there is one row, so the vectors run across the outputs
             product = Product(
-                (1, padded, inputs), (0, 1), padded, 0, host().lanes, accumulate=False
+                (1, padded, inputs), (0, 1), padded, 0, self.schedule.pad, accumulate=False
             )
             return partial(caller.subroutine, product.write, x, w, z)
         lanes = self.layout.lanes
@@ -127,7 +134,7 @@ class Sweep:
         x, dz = self.value_at(matrix.inputs[0]), self.adjoint_at(matrix.refs[0])
         dx = min(map(self.adjoint_at, matrix.inputs))
         to_inputs = Product((inputs, tile, outputs), (padded, 1), tile, tile, layout.lanes)
-        to_weights = Product((inputs, padded, tile), (tile, 1), padded, padded, host().lanes)
+        to_weights = Product((inputs, padded, tile), (tile, 1), padded, padded, self.schedule.pad)
 
         def transpose(code: Function, dz: Index) -> None:
             for j in code.range(0, padded, layout.lanes):
@@ -188,9 +195,9 @@ class _Loop:
                 xs = [known[i] if i in known else v.load(at[i] + lane) for i in range(count)]
                 if not self.backward:
                     v.store(y := v.evaluate(op, xs), y_at + lane)
-                    if _can_raise(op, xs):
+                    if (risk := _risk(v, op, xs, y)) is not None:
                         fault = self.sweep.layout.fault + lane
-                        v.store(v.fma(y, 0.0, v.load(fault)), fault)
+                        v.store(v.fma(risk, 0.0, v.load(fault)), fault)
                     continue
                 upstream = v.load(at[count] + lane)
                 v.store(0.0, at[count] + lane)
@@ -198,7 +205,10 @@ class _Loop:
                 for i, target in zip(self.active, at[count + 1 :]):
                     if not _is_zero(partials[i]):
                         target += 0 if i in shared else lane
-                        v.store(_chain(v, op, partials[i], upstream, v.load(target)), target)
+                        v.store(
+                            _chain(v, op, self.first[i], partials[i], upstream, v.load(target)),
+                            target,
+                        )
 
 
 class _Block:
@@ -230,8 +240,8 @@ class _Block:
             xs = [self.value(r) for r in operands]
             y = self.values[ref] = Register(v, v.text(v.evaluate(op, xs)))
             self.computed.append((ref, len(self.code.lines)))
-            if _can_raise(op, xs):
-                fault = v.fma(y, 0.0, v.load(at) if fault is None else fault)
+            if (risk := _risk(v, op, xs, y)) is not None:
+                fault = v.fma(risk, 0.0, v.load(at) if fault is None else fault)
         if fault is not None:
             v.store(fault, at)
 
@@ -254,10 +264,10 @@ class _Block:
                 if r not in active or _is_zero(local):
                     continue
                 if r >= 0:
-                    self.adjoints[r] = _chain(v, op, local, upstream, self.adjoints.get(r))
+                    self.adjoints[r] = _chain(v, op, r, local, upstream, self.adjoints.get(r))
                 else:
                     at = self.sweep.adjoint_at(r)
-                    v.store(_chain(v, op, local, upstream, v.load(at)), at)
+                    v.store(_chain(v, op, r, local, upstream, v.load(at)), at)
 
     def close(self) -> None:
         """Hand the adjoints that earlier stages need over to memory."""

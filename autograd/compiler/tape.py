@@ -6,7 +6,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autograd import ops
 from autograd.engine import Value
 from autograd.rule import Op
 
@@ -25,7 +24,7 @@ class Tape:
     constants: list[float]
     steps: list[Step]
     outputs: list[int]
-    guards: list[int]  # steps that are there only to raise
+    guards: list[int]  # steps that are kept only because they may raise
     shape: tuple[int, ...]  # of the outputs
 
     def constant(self, ref: int) -> float | None:
@@ -56,20 +55,3 @@ class Tape:
         for op, refs in self.steps:
             known.append(op(*map(look_up, refs)))
         return [look_up(ref) for ref in self.outputs]
-
-
-def one_output(tape: Tape) -> Tape:
-    """Return a tape with one more input, which picks the single output to keep."""
-    width = tape.width + 1
-
-    def moved(refs: Sequence[int]) -> tuple[int, ...]:
-        return tuple(ref + (ref >= tape.width) for ref in refs)
-
-    steps = [(op, moved(refs)) for op, refs in tape.steps]
-    new = Tape(width, tape.leaves, tape.constants[:], steps, [], list(moved(tape.guards)), ())
-    terms = []
-    for i, output in enumerate(moved(tape.outputs)):
-        chosen = new.add_step(ops.equal, (tape.width, new.add_constant(float(i))))
-        terms.append(new.add_step(ops.times, (chosen, output)))
-    new.outputs = [new.add_step(ops.total, terms)]
-    return new

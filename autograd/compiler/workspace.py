@@ -17,6 +17,9 @@ from autograd.engine import Value
 from autograd.leaves import packed, read
 from autograd.reals import Array
 
+# Python notices Ctrl-C only between calls, so a call does about this many multiply-adds at most.
+WORK_PER_CALL = 500_000_000
+
 _CALLBACK_TYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.POINTER(ctypes.c_double))
 
 
@@ -25,8 +28,8 @@ class Kernel:
 
     def __init__(self, entry: Entry) -> None:
         schedule, tape = entry.schedule, entry.schedule.tape
-        self.code = MachineCode(entry.module.text(), entry.name, optimise=entry.module.optimise)
-        self.layout = entry.layout
+        self.code = MachineCode(entry.module.pieces(), entry.name, optimise=entry.module.optimise)
+        self.layout = layout = entry.layout
         self.table = np.array(entry.module.table, np.int64)
         self.callbacks = entry.module.callbacks
         self.homes = schedule.homes[: schedule.trained]
@@ -34,6 +37,7 @@ class Kernel:
         self.leaf_places = np.flatnonzero(schedule.sources < len(tape.leaves))
         self.leaf_numbers = schedule.sources[self.leaf_places]
         self.work = schedule.work
+        self.rows_per_call = round_up(WORK_PER_CALL // self.work + 1, layout.tile * layout.threads)
 
 
 class Workspace:
