@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import secrets
 import shutil
@@ -14,7 +15,13 @@ def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
 
     An existing file keeps its permissions, and a symbolic link keeps pointing at it.
     """
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        with open(path, "wb") as file:  # a rename would destroy a pipe or a device
+            file.write(content)
+        return
     target = Path(os.path.realpath(path))
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     # In the same folder, because only a rename within one file system is atomic.
     draft = target.parent / f".{secrets.token_hex(8)}.tmp"
     try:

@@ -246,8 +246,32 @@ def test_a_layer_shows_the_norm_of_its_gradient():
 
 def test_two_models_stay_apart_and_a_recurrent_layer_unrolls():
     first, second = nn.MLP(2, [2], seed=0), nn.MLP(2, [2], seed=1)
-    assert Picture(total(first([1, 2]) + second([1, 2])), "layer").titles.count("L0: 2 → 2") == 2
+    both = Picture(total(first([1, 2]) + second([1, 2])), "layer")
+    assert both.titles[1:3] == ["L0: 2 → 2", "L1: 2 → 2"]
     assert Picture(total(first(first(first([1, 2])))), "layer").titles.count("L0: 2 → 2") == 3
+
+
+def test_layers_outside_an_mlp_are_numbered_in_order_of_use():
+    first, second, last = nn.Layer(1, 1, seed=0), nn.Layer(1, 1, seed=1), nn.Neuron(1, seed=2)
+    second.neurons[0].b.label = "mine"
+    y = last(second(first([1])))
+    assert Picture(y, "neuron").titles == ["x0", "L0.n0", "L1.n0", "n0"]
+    names = ["L0.n0.w0", "L0.n0.b", "L1.n0.w0", "mine", "n0.w0", "n0.b"]
+    assert sorted(Picture(y, "scalar").marked("parameter")) == sorted(names)
+
+
+def test_equal_samples_keep_their_own_inputs():
+    layer = nn.Layer(1, 2, seed=0)
+    picture = Picture(total(a for x in (1, 1, 3) for a in layer([x])), "neuron")
+    for k in range(3):
+        assert [*picture.into(f"n1[{k}]").values()] == [f"x0[{k}]"]
+
+
+@pytest.mark.parametrize("target, marked", [(0, ["ŷ0"]), (2, ["ŷ2"]), ([0.5, 0.5, 0], [])])
+def test_a_loss_marks_the_true_class(target, marked):
+    loss = nn.cross_entropy([Value(900), Value(0), Value(-1)], target)
+    shown = words(Picture(loss, "neuron").box("loss = cross-entropy"))
+    assert [word[:2] for word in shown if "true class" in word] == marked
 
 
 def test_the_default_is_the_finest_level_that_is_readable():

@@ -91,6 +91,15 @@ def test_graphviz_can_read_a_very_long_edge(tmp_path):
     assert (tmp_path / "g.pdf").read_bytes().startswith(b"%PDF")
 
 
+@needs_dot
+def test_graphviz_paints_operand_order_clear_of_the_arrowheads(drawing):
+    source = drawing.to_graphviz().source.encode()
+    svg = subprocess.check_output([shutil.which("dot"), "-Kneato", "-n2", "-Tsvg"], input=source)
+    first, _ = ElementTree.fromstring(svg).findall(".//{*}g[@class='edge']")
+    arrowhead = [float(p.split(",")[0]) for p in first.find("{*}polygon").get("points").split()]
+    assert float(first.find("{*}text").get("x")) + 8 < min(arrowhead)
+
+
 def test_labels_and_op_names_stay_text_in_svg():
     for label in LABELS:
         picture = Picture(Op(label, abs, lambda y, x: (1.0,))(Value(1, label=label)))
@@ -155,3 +164,25 @@ def test_writing_follows_a_link_and_keeps_permissions(tmp_path):
     write_whole(new, b"")
     assert link.is_symlink() and real.read_bytes() == b"new"
     assert (stat.S_IMODE(real.stat().st_mode), new.stat().st_mode) == (0o640, usual)
+
+
+@posix
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_whole(pipe, b"new")
+        assert pipe.is_fifo() and reader.read() == b"new"
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    (path := tmp_path / "g.svg").write_text("old")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # no mode would stop the root user
+    with pytest.raises(PermissionError, match=r"g\.svg"):
+        write_whole(path, b"new")
+    assert path.read_text() == "old"
+
+
+def test_a_folders_name_does_not_become_a_file(tmp_path):
+    with pytest.raises(OSError, match="models"):
+        write_whole(f"{tmp_path}/models/", b"new")
+    assert not os.listdir(tmp_path)

@@ -124,3 +124,14 @@ def test_the_trivial_cases():
 def test_a_label_stays_text_in_a_notebook():
     x = Value(2, label="<b>")
     assert "∂&lt;b&gt;" in explain(x * 2, x)._repr_html_()
+
+
+def test_a_relu_of_nan_is_not_called_on():
+    x = Value(math.nan)
+    assert "ReLU is" not in explain(x.relu(), x)
+
+
+def test_a_long_sum_shows_the_term_that_is_nan():
+    x = Value(1)
+    y = total([x * k for k in [*range(20, 0, -1), math.nan]])
+    assert "1 · NaN" in explain(y, x)

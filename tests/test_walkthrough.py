@@ -169,3 +169,11 @@ def test_labels_stay_text_and_fit_their_boxes(visit):
             box.getBBox().width - box.querySelector("text").getBBox().width)"""
     )
     assert min(spare) >= 9
+
+
+def test_a_large_graph_is_followed_at_a_readable_size(visit):
+    page = visit(iris_loss()[1], "scalar")
+    for step in ("1", "40", "150"):
+        page.fill("#slider", step)
+        box, stage = (page.locator(part).bounding_box() for part in (".box.current", "#stage"))
+        assert box["height"] > 60 and 0 <= box["y"] - stage["y"] <= stage["height"] - box["height"]

@@ -104,9 +104,10 @@ class _Derivation:
         """Add up the paths that leave `node`: all of them, or the largest few and the rest."""
         uses = self.uses[node]
         parts = [ops.times.value(user.grad, local) for user, local in uses]
-        ranked = sorted(range(len(uses)), key=lambda k: -abs(parts[k]))
-        rows = []
-        for k in sorted(ranked[:_MOST_TERMS]):
+        # A NaN counts as the largest: it is the term that the reader is looking for.
+        ranked = sorted(range(len(uses)), key=lambda k: (parts[k] == parts[k], -abs(parts[k])))
+        shown, rows = sorted(ranked[:_MOST_TERMS]), []
+        for k in shown:
             user, local = uses[k]
             stopped = user.off or (user.users and all(above.off for above in user.users))
             rows.append(
@@ -123,11 +124,11 @@ class _Derivation:
         if node.kind == "activation" and all(user.kind == "sum" for user, _ in uses):
             over = "the next layer, of gradient · weight"
         lines = self._equation(node, f"the sum over {over}")
-        return lines + _aligned(rows), [uses[k][0] for k in sorted(ranked[:_MOST_TERMS])]
+        return lines + _aligned(rows), [uses[k][0] for k in shown]
 
     def _reason(self, user: Node, node: Node, local: float) -> str:
         """Say where the local derivative ∂user/∂node comes from."""
-        if user.op is ops.relu and node in user.operands:
+        if user.op is ops.relu and node in user.operands and not math.isnan(local):
             state = "off" if user.off else "on"
             return f"the ReLU is {state}, as {name(node)} = {number(node.value)}"
         if other := _multiplier(user, node):

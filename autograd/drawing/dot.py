@@ -52,9 +52,8 @@ def arrange(columns: Columns) -> None:
     # To `dot` the neurons of a layer are interchangeable, and it shuffles them. Put them back.
     alike: dict[object, list[Slot]] = {}
     for slot in slots:
-        alike.setdefault((slot.height, frozenset(slot.before), frozenset(slot.after)), []).append(
-            slot
-        )
+        key = slot.height, frozenset(slot.before), frozenset(slot.after)
+        alike.setdefault(key, []).append(slot)
     for twins in alike.values():
         for slot, y in zip(twins, sorted(ys[slot] for slot in twins)):
             slot.y = y
@@ -144,6 +143,7 @@ def digraph(scene: Scene, layout: Layout) -> Any:
             color=colour,
             penwidth=str(line),
             headlabel=link.tag or None,
+            head_lp=at((x - 12, y - 8)) if link.tag else None,
             arrowhead="none" if link.weight else None,
             tooltip=_tooltip(look.hover(link.weight)) if link.weight else None,
         )

@@ -67,13 +67,26 @@ class Node:
         return [(node, local) for node, local in pairs if not (node.plain or node in hidden)]
 
 
+def _layer_titles(values: Sequence[Value]) -> dict[object, str]:
+    """Number layers and lone neurons in order of use, unless they are of one MLP, which does."""
+    sums = {v.place.group: v.place for v in values if hasattr(v, "place") and v.place.kind == "sum"}
+    if len(sums) == 1 or len(sums) == len({place.title for place in sums.values()} - {""}):
+        return {}
+    layers, neurons = count(), count()
+    return {
+        group: f"n{next(neurons)}" if place.name == "z" else f"L{next(layers)}"
+        for group, place in sums.items()
+    }
+
+
 class Graph:
     """The nodes for `values`, which are oldest first. With `open_dots`, products are nodes too."""
 
     def __init__(self, values: Sequence[Value], *, open_dots: bool = False) -> None:
         self.nodes: list[Node] = []
         self.of: dict[Value, Node] = {}
-        self._samples: dict[object, list[Node | None]] = {}
+        self._samples: dict[object, tuple[list[Node], set[Place]]] = {}
+        self._titles = _layer_titles(values)
         for v in values:
             self.of[v] = self._copy(v, open_dots)
         self.root = self.nodes[-1]
@@ -109,6 +122,9 @@ class Graph:
         known = [None if u is None else self.of[u] for u in given]
         if op is ops.dot:
             self._cast_dot(node, known, numbers)
+        if place and place.group in self._titles:
+            node.name = node.name if node.labelled else self._retitled(node.name, place)
+            node.place = place._replace(title=self._titles[place.group])
         operands = [n or Node(x, "constant", plain=True) for n, x in zip(known, numbers)]
         for operand, x in zip(operands, numbers):
             operand.value = x  # as it was used, even if an optimiser has changed it since
@@ -122,17 +138,26 @@ class Graph:
     def _cast_dot(self, dot: Node, known: list[Node | None], numbers: Sequence[float]) -> None:
         """Mark a dot's parameters, and give a neuron the inputs that its neighbours have."""
         n = len(known) // 2
-        for weight in (*known[:n], known[-1]):
-            if weight and not weight.op:
+        place = dot.place if dot.kind == "sum" else None
+        for j, weight in enumerate((*known[:n], known[-1])):
+            if weight and weight.role == "input":
                 weight.role = "parameter"
-        if dot.kind == "sum":
+                if place and weight.name == place.name[:-1] + (f"w{j}" if j < n else "b"):
+                    weight.name = self._retitled(weight.name, place)
+        if place:
             sample = (*known[n:-1], *numbers[n:-1])
-            if sample not in self._samples:
+            inputs, neurons = self._samples.get(sample, ([], {place}))
+            if place in neurons:  # a neuron that meets the same numbers again is on another sample
                 inputs = [x or self._add(Node(0.0, "input", plain=True)) for x in known[n:-1]]
                 for j, x in enumerate(inputs):
                     x.name = x.name or ("" if x.op else f"x{j}")
-                self._samples[sample] = [*inputs]
-            known[n:-1] = self._samples[sample]
+                self._samples[sample] = inputs, {place}
+            neurons.add(place)
+            known[n:-1] = inputs
+
+    def _retitled(self, name: str, place: Place) -> str:
+        title = self._titles.get(place.group)
+        return f"{title}.{name.removeprefix(f'{place.title}.')}" if title else name
 
     def _open(self, dot: Node) -> None:
         def product(w: Node, x: Node) -> Node:

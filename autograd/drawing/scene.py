@@ -87,14 +87,9 @@ def _links(box: Box, home: dict[Node, Box], detail: str) -> list[Link]:
     sums = [node for node in members if node.kind == "sum" and detail == "neuron"]
     weighted = [Link(home[x], box, w) for z in sums for w, x in z.terms()]
     done = {box, *(link.source for link in weighted)}
-    given = sorted({x for node in members for x in node.operands if x in home}, key=_age)
-    return weighted + [
-        Link(b, box) for b in dict.fromkeys(map(home.__getitem__, given)) if b not in done
-    ]
-
-
-def _age(node: Node) -> int:
-    return node.index
+    given = {x.index: home[x] for node in members for x in node.operands if x in home}
+    sources = dict.fromkeys(given[index] for index in sorted(given))
+    return weighted + [Link(source, box) for source in sources if source not in done]
 
 
 def _box(step: Step, detail: str) -> Box:
@@ -162,6 +157,10 @@ def _function(step: Step) -> Box:
     softmax = folding.softmax(zs) if 0 < len(zs) <= _MOST_ROWS else ()
     ps = [(Text(f"ŷ{k}"), Text(number(p), "value")) for k, p in enumerate(softmax)]
     if first.kind == "loss":
+        slopes = first.slopes(set(step.inner))
+        for k, (z, p) in enumerate(zip(zs, softmax)):
+            if math.isclose(p - slopes[z], 1.0):  # ∂L/∂z = ŷ − y
+                ps[k] = Text(f"ŷ{k}, true class"), ps[k][1]
         rows = _column(first) + ([(Text("includes a softmax"),), *ps] if zs else [])
         title = f"{name(first)} = {first.place.title}"
         return Box(step, title, rows, rule=2)

@@ -114,11 +114,8 @@ def _legend(scene: Scene, width: int, top: int) -> tuple[str, int]:
         if x + needed > width - MARGIN:
             x, y = MARGIN, y + _LEGEND_LINE
         if isinstance(sample, Look):
-            parts.append(
-                _rect(
-                    x, y - 11, 22, 14, sample._replace(radius=sample.radius * 3 // 5), sample.fill
-                )
-            )
+            small = sample._replace(radius=sample.radius * 3 // 5)
+            parts.append(_rect(x, y - 11, 22, 14, small, sample.fill))
         elif sample:
             parts.append(f'<path d="M{_xy(x, y - 4)}h22" stroke="{sample}" stroke-width="3"/>')
         parts.append(_text(x + indent, y, words, f'fill="{look.GREY}"'))

@@ -6,6 +6,10 @@ const svg = document.querySelector("#stage svg");
 const all = (selector) => [...svg.querySelectorAll(selector)];
 const [boxes, links, grads] = [all(".box"), all(".link"), all(".grad")];
 const last = frames.length - 1;
+const heads = {
+  forward: ["formula", "with its numbers", "value"],
+  backward: ["upstream gradient", "× local derivative", "= contribution", "added to", "sum so far"],
+};
 let at = 0;
 let timer = null;
 
@@ -42,7 +46,7 @@ function showPanel(frame) {
   const table = byId("table");
   table.replaceChildren();
   const top = add(table, "tr");
-  for (const head of frame.heads ?? []) add(top, "th", head);
+  for (const head of frame.rows.length ? heads[frame.phase] : []) add(top, "th", head);
   for (const row of frame.rows) {
     const line = add(table, "tr");
     for (const [text, remark] of row.map((cell) => cell.split("\n"))) {
@@ -95,11 +99,17 @@ const view = svg.viewBox.baseVal;
 const whole = svg.getAttribute("viewBox");
 const scale = () => svg.getScreenCTM().a;
 
+let begun = false;
+
 function follow(box) {
   if (!box) return;
+  // A large graph opens whole, and the first step moves in until its numbers can be read.
+  const closer = !begun && scale() < 0.4;
+  begun = true;
+  if (closer) [view.width, view.height] = [view.width * scale(), view.height * scale()];
   const [seen, stage] = [box.getBoundingClientRect(), svg.getBoundingClientRect()];
   const inside = seen.left >= stage.left && seen.right <= stage.right;
-  if (inside && seen.top >= stage.top && seen.bottom <= stage.bottom) return;
+  if (!closer && inside && seen.top >= stage.top && seen.bottom <= stage.bottom) return;
   const { x, y, width, height } = box.getBBox();
   view.x = x + (width - view.width) / 2;
   view.y = y + (height - view.height) / 2;

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -46,9 +47,8 @@ def frames(scene: Scene) -> list[Frame]:
     start = "Only the leaves have values. Each step computes one box from those before it."
     steps = [_frame("forward", None, "Start", start)]
     for k, nodes in work.items():
-        table = [_forward(node, inside) for node in nodes]
-        heads = ["formula", "with its numbers", "value"]
-        steps.append(_frame("forward", k, scene.boxes[k].title, "", heads, table))
+        table = [_forward(node, inside) for node in nodes[:_MOST_LINES]]
+        steps.append(_frame("forward", k, scene.boxes[k].title, "", table, len(nodes)))
     seed = f"{partial(root, root)} = 1"
     why = "Backward goes in reverse order, so a gradient is complete before it is passed on."
     steps.append(_frame("backward", None, seed, why) | {"grads": {root.index: "1"}})
@@ -107,28 +107,13 @@ def _backward(
             )
         box = scene.boxes[k]
         note = "This ReLU is off, so it passes back 0." if box.state == "off" else ""
-        heads = [
-            "upstream gradient",
-            "× local derivative",
-            "= contribution",
-            "added to",
-            "sum so far",
-        ]
-        frame = _frame("backward", k, box.title, note, heads, table, len(flow))
-        steps.append(frame | {"grads": grads})
+        steps.append(_frame("backward", k, box.title, note, table, len(flow)) | {"grads": grads})
     return steps
 
 
 def _frame(
-    phase: str,
-    box: int | None,
-    title: str,
-    note: str,
-    heads: list[str] | None = None,
-    table: list[list[str]] | None = None,
-    lines: int = 0,
+    phase: str, box: int | None, title: str, note: str, rows: Sequence[object] = (), lines: int = 0
 ) -> Frame:
-    if (more := max(lines, len(table or ())) - _MOST_LINES) > 0:
-        note = f"{note} The table leaves out {more:,} more lines.".strip()
-    rows = (table or [])[:_MOST_LINES]
-    return {"phase": phase, "box": box, "title": title, "note": note, "heads": heads, "rows": rows}
+    if lines > _MOST_LINES:
+        note = f"{note} The table leaves out {lines - _MOST_LINES:,} more lines.".strip()
+    return {"phase": phase, "box": box, "title": title, "note": note, "rows": rows}
