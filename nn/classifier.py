@@ -130,10 +130,20 @@ class Classifier:
             return softmax(model([(x - m) / s for x, m, s in zip(row, mean, scale)]))
 
         # A program reads the weights at every call, but the rest is fixed when it is recorded.
-        recorded = model, mean.tobytes(), scale.tobytes()
-        if self._compiled is None or self._compiled[0] != recorded:
-            self._compiled = recorded, autograd.compile(probabilities, mean.tolist())
-        return np.asarray(self._compiled[1](rows))
+        wiring = [[n.activation, n.b, *n.w] for layer in model.layers for n in layer.neurons]
+        recorded = model, wiring, mean.tobytes(), scale.tobytes()
+        try:
+            if self._compiled is None or self._compiled[0] != recorded:
+                self._compiled = recorded, autograd.compile(probabilities, mean.tolist())
+            chances = np.asarray(self._compiled[1](rows))
+        except autograd.TraceError:  # an activation that branches: `fit` has warned of it
+            chances = np.array([[p.data for p in probabilities(row)] for row in rows.tolist()])
+        if (lost := np.isnan(chances[:, 0])).any():
+            raise FloatingPointError(
+                f"the probabilities of row {lost.argmax()} are NaN: "
+                "its numbers overflow the network, or a weight is not finite"
+            )
+        return chances
 
     def predict(self, X: Any) -> Array:
         """Return each row's most probable label."""
@@ -144,6 +154,12 @@ class Classifier:
         """Return the share of rows whose label is predicted."""
         predicted, (classes, targets) = self.predict(X), tables.encode(y)
         same_length(predicted, targets)
+        theirs, ours = ({isinstance(c, str) for c in labels} for labels in (classes, self.classes_))
+        if theirs.isdisjoint(ours):  # text beside numbers would score 0 without a word
+            raise ValueError(
+                f"y has labels such as {classes[0]!r}, but the classes are such as "
+                f"{self.classes_[0]!r}: give them as they were given to fit"
+            )
         return float(np.mean(predicted.astype(object) == classes.astype(object)[targets]))
 
     def save(self, path: str | os.PathLike[str]) -> None:

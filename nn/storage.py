@@ -34,6 +34,11 @@ def save(path: str | os.PathLike[str], saved: Saved) -> None:
     activation = layers[0].neurons[0].activation
     if callable(activation):
         raise TypeError("a saved model holds no code: give the activation by name, or use pickle")
+    for layer in layers:
+        if any(
+            n.activation != (None if layer is layers[-1] else activation) for n in layer.neurons
+        ):
+            raise ValueError("a saved model has one activation and a linear last layer: use pickle")
     classes = [c.item() if isinstance(c, np.number | np.bool_) else c for c in saved.classes]
     document = {
         "format": FORMAT,
@@ -44,9 +49,10 @@ def save(path: str | os.PathLike[str], saved: Saved) -> None:
         "classes": _distinct(classes, "classes", len(classes), (str, int, float)),
         "mean": saved.mean.tolist(),
         "scale": saved.scale.tolist(),
-        "weights": {name: array.tolist() for name, array in saved.model.state_dict().items()},
+        "weights": {name: table(a, name).tolist() for name, a in saved.model.state_dict().items()},
     }
-    write_whole(path, f"{_text(document)}\n".encode())
+    # Half of a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
+    write_whole(path, f"{_text(document)}\n".encode(errors="backslashreplace"))
 
 
 def _text(item: Any, indent: str = "\n") -> str:
@@ -113,7 +119,7 @@ def _distinct(names: Any, key: str, count: int, kinds: tuple[type, ...]) -> list
     if not isinstance(names, list):
         raise TypeError(f"{key} must be a list, got {names!r:.60}")
     for name in names:
-        if not isinstance(name, kinds) or name != name:
+        if not isinstance(name, kinds) or name != name or name in (np.inf, -np.inf):
             allowed = " or ".join(kind.__name__ for kind in kinds)
             raise TypeError(f"saved {key} must be {allowed}, got {name!r:.60}")
     if not len(names) == len(set(names)) == count:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -20,6 +21,10 @@ def rows(X: Any, columns: list[str] | None = None) -> Floats:
     """Return `X` as rows of finite floats. From a frame, take the named `columns` in order."""
     if hasattr(X, "toarray"):
         raise TypeError("X is a sparse matrix: pass X.toarray()")
+    if isinstance(X, str | os.PathLike | dict):
+        raise TypeError(f"X needs rows of numbers, got {X!r:.60}: make a frame of it with pandas")
+    if columns and isinstance(X, list) and X and hasattr(X[0], "to_frame"):
+        X = type(X[0].to_frame())(X)  # rows taken from a frame have the columns' names too
     cells = X
     if (names := column_names(X)) is not None:
         found, wanted = Counter(names), columns or names
@@ -85,7 +90,9 @@ def _cell(X: Any, row: int, column: int) -> str:
 
 def label_array(labels: list[Any]) -> Array:
     """Return `labels` in an array of NumPy's own type, if that changes none of them."""
-    if all(isinstance(label, str | int | float | np.generic) for label in labels):
+    if all(
+        type(label) in (str, int, float, bool) or isinstance(label, np.generic) for label in labels
+    ):
         array = np.array(labels)
         if array.tolist() == labels:
             return array
@@ -94,11 +101,14 @@ def label_array(labels: list[Any]) -> Array:
 
 def encode(y: Any) -> tuple[Array, Array]:
     """Return the distinct labels of `y`, sorted if they can be, and each row's index among them."""
+    if isinstance(y, list | tuple) and y and isinstance(y[0], tuple):
+        y = np.fromiter(y, object, len(y))  # NumPy would take each tuple for a row
     given = np.asarray(y) if hasattr(y, "dtype") else np.asarray(y, dtype=object)
     if given.shape[1:] == (1,):
         given = given[:, 0]
     if given.ndim != 1:
-        raise ValueError(f"y needs one label for each sample, got shape {given.shape}")
+        got = f"shape {given.shape}" if given.ndim else f"{y!r:.60}"
+        raise ValueError(f"y needs one label for each sample, got {got}")
     if given.dtype == object:
         labels = given.tolist()
         distinct = list(dict.fromkeys(labels))

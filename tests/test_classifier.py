@@ -13,7 +13,7 @@ from llvmlite import binding
 from scipy import sparse
 
 import nn
-from autograd import draw, explain
+from autograd import Value, draw, explain
 from nn import Classifier
 
 IRIS = nn.datasets.load_iris()
@@ -255,3 +255,50 @@ nn.Classifier(seed=0).fit([[0], [1]], ["a", "b"]).predict([[0]])
 print({"pandas", "sklearn", "scipy"} & set(sys.modules))"""
     root = Path(__file__).parent.parent
     assert subprocess.check_output([sys.executable, "-c", script], cwd=root).strip() == b"set()"
+
+
+def test_predictions_follow_a_replaced_weight_or_activation():
+    classifier = quick().fit(X, Y)
+    before = classifier.predict_proba(X)
+    for neuron in classifier.model_.layers[1].neurons:
+        neuron.activation = "tanh"
+    assert not np.allclose(classifier.predict_proba(X), before)
+    classifier.model_.layers[-1].neurons[1].b = Value(1000)
+    assert set(classifier.predict(X)) == {1}
+
+
+def test_an_activation_that_branches_predicts_on_the_plain_engine():
+    with pytest.warns(UserWarning, match="plain engine"):
+        branching = quick(activation=lambda z: z if z > 0 else 0 * z, epochs=5).fit(X, Y)
+    expected = quick(epochs=5).fit(X, Y).predict_proba(X)
+    np.testing.assert_allclose(branching.predict_proba(X), expected, rtol=1e-8)
+
+
+def test_nan_probabilities_are_not_taken_for_the_first_class(trained):
+    classifier = copy.deepcopy(trained)
+    classifier.model_.layers[-1].neurons[2].b.data = np.nan
+    with pytest.raises(FloatingPointError, match="row 0 are NaN"):
+        classifier.predict(X)
+
+
+@pytest.mark.parametrize("names", [[(0, "a"), (0, "b"), (1, "a")], [*enum.IntEnum("N", "a b c")]])
+def test_tuples_and_whole_number_enums_are_labels(names):
+    classifier = quick().fit(X, [names[k] for k in Y])
+    assert repr(classifier.predict(X[[0, 60, 105]]).tolist()) == repr(names)
+
+
+def test_scoring_text_against_numbers_is_an_error(trained):
+    with pytest.raises(ValueError, match="labels such as '0', but the classes are such as 0"):
+        trained.score(X, Y.astype(str))
+
+
+def test_a_list_of_a_frames_rows_is_matched_by_name(trained):
+    backwards = FRAME[list("dcba")]
+    assert trained.predict([backwards.iloc[0], backwards.iloc[60]]).tolist() == [0, 1]
+
+
+def test_a_name_in_place_of_the_data_is_shown():
+    with pytest.raises(TypeError, match="'flowers.csv'.* pandas"):
+        quick().fit("flowers.csv", Y)
+    with pytest.raises(ValueError, match="one label for each sample, got 'species'"):
+        quick().fit(FRAME, "species")

@@ -139,3 +139,28 @@ def test_a_missing_field_is_named(tmp_path, field):
     (tmp_path / "bad.json").write_text(json.dumps({k: DOCUMENT[k] for k in DOCUMENT if k != field}))
     with pytest.raises(ValueError, match=f"['\"]{field}['\"]"):
         Classifier.load(tmp_path / "bad.json")
+
+
+@pytest.mark.parametrize("layer", [0, 1, 2])
+def test_a_model_that_would_load_differently_is_not_saved(tmp_path, layer):
+    classifier = fitted()
+    classifier.model_.layers[layer].neurons[1].activation = "tanh"
+    with pytest.raises(ValueError, match="one activation"):
+        classifier.save(tmp_path / "model.json")
+    assert not os.listdir(tmp_path)
+
+
+def test_a_number_that_json_lacks_is_named(tmp_path):
+    classifier = fitted([0.0, 1.0, math.inf])
+    with pytest.raises(TypeError, match="classes .* got inf"):
+        classifier.save(tmp_path / "model.json")
+    classifier = fitted()
+    classifier.model_.layers[1].neurons[3].b.data = math.nan
+    with pytest.raises(ValueError, match="layers.1.bias contains NaN"):
+        classifier.save(tmp_path / "model.json")
+
+
+def test_labels_from_undecodable_file_names_are_saved(tmp_path):
+    labels = ["a", "b\\\udc80", "caf\udce9"]
+    fitted(labels).save(tmp_path / "model.json")
+    assert Classifier.load(tmp_path / "model.json").classes_.tolist() == labels
