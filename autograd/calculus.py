@@ -144,7 +144,7 @@ def scalars(x: Any) -> list[Number]:
     flat = hasattr(x, "__iter__") and getattr(x, "ndim", 1) == 1
     if not flat or isinstance(x, _NOT_POINTS):
         raise TypeError(f"x must be a flat sequence of scalars, got {x!r:.60}")
-    return [v if isinstance(v, (float, Value)) else as_float(v, f"x[{i}]") for i, v in enumerate(x)]
+    return [v if isinstance(v, float | Value) else as_float(v, f"x[{i}]") for i, v in enumerate(x)]
 
 
 def _differentiate(f: Callable[[Any], list[Number]], x: Any) -> tuple[list[Any], Array]:

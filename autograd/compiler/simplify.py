@@ -18,7 +18,6 @@ from autograd.rule import Op
 
 FAN_IN = 8  # terms in a small sum
 MATRIX_SIZE = 128  # dots that share their inputs are a matrix from this many weights up
-MOST_LOOSE = 2000  # with more weights than this left over, smaller ones are too, to compile sooner
 
 # One row of a matrix: a dot without its bias. `matrix.py` does the work.
 ROW = Op("row", ops.dot.value, ops.dot.partials)
@@ -112,15 +111,13 @@ def simplify(tape: Tape) -> Tape:
                 weights[xs] += len(ws)
 
     new = replace(tape, steps=[])
-    loose = sum(count for count in weights.values() if count < MATRIX_SIZE)
-    least = MATRIX_SIZE if loose <= MOST_LOOSE else MATRIX_SIZE // 4
     moved: dict[int, int] = {}
 
     def move(refs: Sequence[int]) -> list[int]:
         return list(map(moved.get, refs, refs))
 
     for ref, (op, refs) in steps.items():
-        if ref in layers and weights[layers[ref][1]] >= least:
+        if ref in layers and weights[layers[ref][1]] >= MATRIX_SIZE:
             ws, xs, bias = layers[ref]
             row = new.add_step(ROW, (*ws, *move(xs)))
             moved[ref] = new.add_step(ops.add, (row, *move([bias])))
