@@ -75,7 +75,7 @@ def main():
         check_equal(losses | {"PyTorch": trainers["PyTorch"](1)})
     title = f"an epoch of {len(X):,} contexts, {len(vocabulary)} words"
     contenders = {name: lambda train=train: train(EPOCHS) for name, train in trainers.items()}
-    race(title, contenders, per=EPOCHS, rounds=3)
+    race(title, contenders, per=EPOCHS, rounds=7)
 
 
 if __name__ == "__main__":

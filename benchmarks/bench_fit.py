@@ -40,7 +40,7 @@ def main():
         for shuffle in (False, True):
             run = replace(job, shuffle=shuffle)
             contenders = {name: make(run) for name, make in libraries.items()}
-            race(str(run), contenders, per=job.epochs * job.rows // job.batch, rounds=3)
+            race(str(run), contenders, per=job.epochs * job.rows // job.batch, rounds=5)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Times contenders in turn, so that a noisy machine slows them all alike."""
 
+import gc
 import importlib
 import statistics
 import time
@@ -47,10 +48,11 @@ def race(title: str, contenders: Contenders, *, per: int = 1, rounds: int = 7) -
 
     A ratio is the median over rounds, and every contender runs once in each round.
     """
-    calls = {name: max(1, int(0.05 / _time(work, 2))) for name, work in contenders.items()}
+    calls = {name: max(1, int(0.2 / _time(work, 2))) for name, work in contenders.items()}
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, work in contenders.items():
+            gc.collect()  # so that nobody pays for another's garbage
             time.sleep(0.02)  # lets the last contender's worker threads go idle
             times[name].append(_time(work, calls[name]) / per)
     (first, ours), *others = times.items()
