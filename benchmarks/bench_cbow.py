@@ -7,6 +7,7 @@ at the size of a short novel. Our time is a whole `fit` call's, recording includ
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -74,8 +75,9 @@ def main():
         trainers["PyTorch"] = with_torch(torch, start, X, y)
         check_equal(losses | {"PyTorch": trainers["PyTorch"](1)})
     title = f"an epoch of {len(X):,} contexts, {len(vocabulary)} words"
-    contenders = {name: lambda train=train: train(EPOCHS) for name, train in trainers.items()}
-    race(title, contenders, per=EPOCHS, rounds=7)
+    for epochs in (EPOCHS, 4 * EPOCHS):  # the longer run shows how much of ours is recording
+        contenders = {name: partial(train, epochs) for name, train in trainers.items()}
+        race(f"{title}, in a run of {epochs}", contenders, per=epochs, rounds=5)
 
 
 if __name__ == "__main__":
