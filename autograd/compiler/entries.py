@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd import ops
 from autograd.compiler.ir import Function, Index, Int, Module, vector
 from autograd.compiler.layout import ARGUMENTS, Layout
 from autograd.compiler.registers import Lanes, Register, Variable
@@ -17,7 +18,10 @@ from autograd.compiler.schedule import Schedule, Unrolled
 from autograd.compiler.sweep import Sweep
 from autograd.reals import Array
 
-OPTIMISE_UP_TO = 32_000  # operands in unrolled code; optimising triples the time to compile
+# Optimising triples the time to compile, so long unrolled code goes without. Its length is counted
+# in operands of arithmetic, and any other op comes to about six of those.
+OPTIMISE_UP_TO = 32_000
+_ARITHMETIC = {ops.add, ops.sub, ops.mul, ops.neg, ops.dot, ops.total}
 
 # Tables of these types are read where they lie: the LLVM type, and the way to a double.
 _ELEMENTS = {np.dtype("f8"): ("double", "bitcast"), np.dtype("f4"): ("float", "fpext")}
@@ -39,7 +43,8 @@ class Entry:
     def __init__(self, schedule: Schedule, layout: Layout) -> None:
         self.schedule, self.layout = schedule, layout
         blocks = [stage.refs for stage in schedule.stages if isinstance(stage, Unrolled)]
-        unrolled = sum(len(schedule.step(ref)[1]) for refs in blocks for ref in refs)
+        steps = [schedule.step(ref) for refs in blocks for ref in refs]
+        unrolled = sum(len(refs) if op in _ARITHMETIC else 6 for op, refs in steps)
         self.module = Module(optimise=unrolled <= OPTIMISE_UP_TO)
         self.code = Function(self.module)
         self.sweep = Sweep(self.module, schedule, layout)
