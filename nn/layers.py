@@ -50,7 +50,10 @@ class Neuron(Module):
     0.0
     """
 
-    def __init__(self, nin: int, *, activation: Activation = "relu", seed: Seed = None) -> None:
+    def __init__(
+        self, nin: int, *, activation: Activation = "relu", seed: Seed = None, nonlin: bool = True
+    ) -> None:
+        activation = activation if nonlin else None  # micrograd's way to ask for a linear neuron
         if not (activation is None or callable(activation) or str(activation) in ACTIVATIONS):
             raise ValueError(
                 f"unknown activation {activation!r}: "
@@ -88,11 +91,18 @@ class Layer(Module):
     """
 
     def __init__(
-        self, nin: int, nout: int, *, activation: Activation = "relu", seed: Seed = None
+        self,
+        nin: int,
+        nout: int,
+        *,
+        activation: Activation = "relu",
+        seed: Seed = None,
+        nonlin: bool = True,
     ) -> None:
         source = generator(seed)
         self.neurons = [
-            Neuron(nin, activation=activation, seed=source) for _ in range(whole(nout, "nout"))
+            Neuron(nin, activation=activation, seed=source, nonlin=nonlin)
+            for _ in range(whole(nout, "nout"))
         ]
         self._settle("")
 

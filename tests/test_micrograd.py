@@ -87,3 +87,10 @@ def test_making_a_node_by_hand_is_an_error():
         Value(math.tanh(x.data), (x,), "tanh")
     with pytest.raises(AttributeError, match="_backward"):
         Value(math.tanh(x.data))._backward = lambda: None
+
+
+def test_nonlin_false_gives_a_linear_neuron():
+    layer = Layer(1, 2, nonlin=False)
+    for neuron in (Neuron(1, nonlin=False), *layer.neurons):
+        neuron.w[0].data = 2.0
+        assert neuron([-3.0]).data == -6.0
