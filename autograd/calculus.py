@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, overload
 
@@ -11,11 +11,10 @@ from autograd import ops
 from autograd.engine import Value
 from autograd.lenient import lenient_partials
 from autograd.reals import Array, as_float
-from autograd.sums import Number
+from autograd.sums import NOT_SEQUENCES, Number
 from autograd.tracing import is_recording
 
 Function = Callable[..., Any]
-_NOT_POINTS = str, bytes, Mapping, Set
 _NO_ARITHMETIC = {ops.add, ops.sub, ops.mul, ops.dot, ops.total}  # in their rules, so no overflow
 
 # The inputs of the functions that are being differentiated further up the call stack.
@@ -142,7 +141,7 @@ def like(x: Any, values: list[Value]) -> Any:
 def scalars(x: Any) -> list[Number]:
     """Return the point `x` as a list of floats and `Value`s."""
     flat = hasattr(x, "__iter__") and getattr(x, "ndim", 1) == 1
-    if not flat or isinstance(x, _NOT_POINTS):
+    if not flat or isinstance(x, NOT_SEQUENCES):
         raise TypeError(f"x must be a flat sequence of scalars, got {x!r:.60}")
     return [v if isinstance(v, float | Value) else as_float(v, f"x[{i}]") for i, v in enumerate(x)]
 

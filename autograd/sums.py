@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeAlias
 
 from autograd import ops
 from autograd.engine import Value, node
 
 Number: TypeAlias = Value | float
+
+NOT_SEQUENCES = str, bytes, Mapping, Set  # they can be iterated, but not over scalars in order
 
 
 def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Any:
@@ -69,7 +71,7 @@ def is_sequence(x: Any) -> bool:
 
 def listed(xs: Iterable[Any], who: str) -> list[Any]:
     """Return a sequence of scalars as a new list."""
-    if type(xs) is not list and (not is_sequence(xs) or isinstance(xs, dict | set | frozenset)):
+    if type(xs) is not list and (not is_sequence(xs) or isinstance(xs, NOT_SEQUENCES)):
         raise TypeError(f"{who} needs a sequence of scalars, got a {type(xs).__name__}")
     return list(xs)
 

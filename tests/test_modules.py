@@ -259,3 +259,9 @@ def test_a_state_with_a_part_missing_names_it():
 def test_a_state_must_be_a_mapping():
     with pytest.raises(TypeError, match="got list"):
         Layer(1, 1).load_state_dict([1, 2])
+
+
+@pytest.mark.parametrize("x", [b"ab", {0: 5.0, 1: 6.0}.keys()])
+def test_bytes_and_keys_are_not_taken_for_inputs(x):
+    with pytest.raises(TypeError, match="sequence of scalars"):
+        Layer(2, 1)(x)
